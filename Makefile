@@ -1,0 +1,65 @@
+PREFIX ?= /usr/local
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+
+LIBRARIES := libbpf libelf libtasn1 json-c zlib libxml-2.0 libmicrohttpd libprotobuf-c
+LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+LIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -lm -pthread
+WARNINGS := -Wall -Wextra -Werror
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD)/gen $(LIBRARY_FLAGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+PROGRAM := $(BUILD)/polystat-bpf
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SOURCES := $(filter-out user/cli/main.c,$(wildcard user/*/*.c))
+# A module.mk adds generated files to GENERATED (headers) and SOURCES, with their rules.
+GENERATED := $(if $(BPF_SOURCES),$(BUILD)/gen/collector.skel.h)
+
+.PHONY: all install clean
+.DELETE_ON_ERROR:
+all: $(PROGRAM) $(BUILD)/polystat-bpf.8 $(BUILD)/polystat-bpf.bash
+
+include $(wildcard user/*/module.mk)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/gen/collector.skel.h: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen object $(BUILD)/bpf/collector.o $^
+	$(BPFTOOL) gen skeleton $(BUILD)/bpf/collector.o name collector_bpf > $@
+
+# -MD, not -MMD: generated headers count as system headers, and must still cause rebuilds.
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(PROGRAM): $(BUILD)/obj/user/cli/main.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/docgen: $(BUILD)/obj/tools/docgen.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/polystat-bpf.8: $(BUILD)/docgen docs/manual.in
+	$< man < docs/manual.in > $@
+
+$(BUILD)/polystat-bpf.bash: $(BUILD)/docgen
+	$< completion > $@
+
+install: all
+	install -D $(PROGRAM) $(DESTDIR)$(PREFIX)/bin/polystat-bpf
+	install -D -m 644 $(BUILD)/polystat-bpf.8 $(DESTDIR)$(PREFIX)/share/man/man8/polystat-bpf.8
+	install -D -m 644 $(BUILD)/polystat-bpf.bash \
+		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/polystat-bpf
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,75 @@
+"""Helpers for the tests that run the built program. POLY= names the runtime to test with."""
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
+POLY = shutil.which(os.environ.get("POLY", "poly"))
+POLYC = str(Path(POLY).with_name("polyc"))
+TIMEOUT = 180
+
+
+def bpf_problem():
+    if os.geteuid() != 0:
+        return "loading BPF programs needs root"
+    if not os.path.exists("/sys/kernel/btf/vmlinux"):
+        return "the kernel has no BTF"
+    return None
+
+
+def workload(name, *runtime_options):
+    """The command line that runs a bundled workload."""
+    return [POLY, *runtime_options, "--script", str(ROOT / f"tests/workloads/{name}.sml")]
+
+
+def polystat(*arguments, status=0, prefix=(), **options):
+    """Runs the program to its end, and checks its exit status unless that is None."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    argv = [str(word) for word in (*prefix, POLYSTAT, *arguments)]
+    result = subprocess.run(argv, timeout=TIMEOUT, **options)
+    assert status is None or result.returncode == status, (result.returncode, result.stderr)
+    return result
+
+
+class Records(list):
+    """Parsed JSON Lines."""
+
+    def __init__(self, text):
+        super().__init__(json.loads(line) for line in text.splitlines())
+
+    def of(self, record_type, **fields):
+        return [
+            record for record in self
+            if record["type"] == record_type and all(record.get(k) == v for k, v in fields.items())
+        ]
+
+    def one(self, record_type, **fields):
+        (record,) = self.of(record_type, **fields)
+        return record
+
+
+def record(path, command, *options, **run_options):
+    """Records a command into `path`. Returns the records and the finished run."""
+    result = polystat(*options, "-o", path, "--", *command, **run_options)
+    return Records(Path(path).read_text()), result
+
+
+def printed_counts(output):
+    """The (minor, major) pairs that workloads printed."""
+    return [(int(a), int(b)) for a, b in re.findall(r"minor=(\d+) major=(\d+)", output)]
+
+
+def wait_for(condition, what):
+    """Polls until `condition` returns something true, and returns that."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return result

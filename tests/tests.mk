@@ -1,0 +1,61 @@
+# Tests, lint and fuzzing. Included by the top-level Makefile.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# One instrumented build serves both the unit tests and the fuzzers.
+CHECKED_OBJECTS := $(SOURCES:%.c=$(BUILD)/checked/%.o)
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_LIMIT ?= -seed=1 -runs=20000
+
+C_FILES := $(wildcard bpf/*.[ch] include/*.h user/*/*.[ch] tools/*.c tests/*/*.[ch])
+SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' scripts tests .ci)
+PYTHON_SOURCES := $(wildcard tests/bench/*.py)
+
+.PHONY: test test-unit test-live fuzz lint format docs
+.SECONDARY:
+test: test-unit fuzz test-live
+
+$(BUILD)/checked/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(CHECKED_OBJECTS)
+	$(CLANG) $(SANITIZE) $^ $(LIBS) -lcriterion -o $@
+
+test-unit: $(BUILD)/unit-tests
+	$<
+
+test-live: all
+	POLYSTAT=$(abspath $(PROGRAM)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+$(BUILD)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_OBJECTS)
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+# A fuzzer starts from the files that the "// Seeds:" line of its source names.
+fuzz: $(FUZZERS:%=fuzz-%)
+fuzz-%: $(BUILD)/fuzz/%
+	@rm -rf $<.corpus && mkdir $<.corpus
+	@for seed in $$(sed -n 's|^// Seeds: ||p' tests/fuzz/$*.c); do cp $$seed $<.corpus; done
+	$< $(FUZZ_LIMIT) -timeout=20 -close_fd_mask=3 -artifact_prefix=$<. $<.corpus 2> $<.log \
+		|| { tail -n 60 $<.log; exit 1; }
+	@echo "fuzz $*: $$(tail -n 1 $<.log)"
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(USER_FLAGS)) 2> $@.log \
+		|| { cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) $(BUILD)/docgen
+	@clang-format --dry-run -Werror $(C_FILES)
+	shellcheck -x $(SHELL_FILES)
+	$(PYTHON) -m flake8 tests
+	$(if $(PYTHON_SOURCES),$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(PYTHON_SOURCES))
+	$(BUILD)/docgen fields | diff -u docs/fields.md - || { echo "run: make docs"; exit 1; }
+
+format:
+	@clang-format -i $(C_FILES)
+
+docs: $(BUILD)/docgen
+	$< fields > docs/fields.md

@@ -1,0 +1,75 @@
+#include "base/map.h"
+
+#include "base/memory.h"
+
+#include <uthash.h>
+
+struct map_entry {
+    UT_hash_handle hh;
+    void *value;
+    char key[];
+};
+
+static struct map_entry *find(const struct map *map, const void *key, size_t key_size)
+{
+    struct map_entry *entry;
+
+    HASH_FIND(hh, map->entries, key, key_size, entry); // NOLINT: the analyser misreads uthash
+    return entry;
+}
+
+void *map_get(const struct map *map, const void *key, size_t key_size)
+{
+    struct map_entry *entry = find(map, key, key_size);
+
+    return entry ? entry->value : NULL;
+}
+
+void map_put(struct map *map, const void *key, size_t key_size, void *value)
+{
+    struct map_entry *entry = xcalloc(1, sizeof *entry + key_size);
+
+    entry->value = value;
+    memcpy(entry->key, key, key_size);
+    HASH_ADD_KEYPTR(hh, map->entries, entry->key, key_size, entry); // NOLINT: as above
+}
+
+static void *remove_entry(struct map *map, struct map_entry *entry)
+{
+    void *value = entry->value;
+
+    HASH_DEL(map->entries, entry); // NOLINT: as above
+    free(entry);
+    return value;
+}
+
+void *map_remove(struct map *map, const void *key, size_t key_size)
+{
+    struct map_entry *entry = find(map, key, key_size);
+
+    return entry ? remove_entry(map, entry) : NULL;
+}
+
+size_t map_count(const struct map *map)
+{
+    return HASH_COUNT(map->entries);
+}
+
+void map_clear(struct map *map, void (*release)(void *value))
+{
+    while (map->entries) {
+        void *value = remove_entry(map, map->entries);
+        if (release)
+            release(value);
+    }
+}
+
+void *map_step(struct map *rest)
+{
+    struct map_entry *entry = rest->entries;
+
+    if (!entry)
+        return NULL;
+    rest->entries = entry->hh.next;
+    return entry->value;
+}

@@ -1,0 +1,25 @@
+// The field table of every record type, and the names of enumerations.
+#pragma once
+
+#include "record/record.h"
+#include "record/schema.h"
+
+struct record_schema {
+    const char *name, *help;
+    const struct field *fields; // offsets are from the start of struct record
+};
+
+extern const struct record_schema record_schemas[RECORD_TYPE_COUNT];
+extern const struct field stats_fields[], totals_fields[];
+
+// NULL-terminated, and indexed by the enumeration.
+extern const char *const kind_names[],
+    *const cause_names[], *const phase_names[], *const role_names[],
+                                                    *const state_names[],
+                                                        *const event_names[],
+                                                            *const ending_names[],
+                                                                *const scope_names[],
+                                                                    *const profile_kind_names[];
+
+// "unknown" for an UNKNOWN value.
+const char *choice_name(const char *const *names, int64_t value);

@@ -1,0 +1,228 @@
+// Records: the only interface between collecting and everything else. fields.c says what each
+// member means. Every number is an int64_t that may be UNKNOWN, flags and enumerations too, so
+// test a flag with `== true`. Every text is printable (base/text.h) or NULL. A record borrows
+// its texts and lists: whoever keeps one past the call that delivered it must copy them.
+#pragma once
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "vocabulary.h"
+
+#define RECORD_FORMAT 1
+
+enum record_type {
+    RECORD_HEADER,
+    RECORD_PROCESS,
+    RECORD_SAMPLE,
+    RECORD_THREAD,
+    RECORD_PAUSE,
+    RECORD_EVENT,
+    RECORD_PROFILE,
+    RECORD_SUMMARY,
+    RECORD_LOSS,
+    RECORD_TYPE_COUNT,
+};
+
+enum scope {
+    SCOPE_PIDS,
+    SCOPE_COMMAND,
+    SCOPE_ALL,
+};
+
+enum ending {
+    ENDED_EXIT,
+    ENDED_SIGNAL,
+    ENDED_EXEC,
+    ENDED_DETACHED,
+    ENDED_GONE,
+};
+
+enum profile_kind {
+    PROFILE_CPU,
+    PROFILE_ALLOCATION,
+};
+
+// The runtime's own numbering.
+enum stat_id {
+    STAT_THREADS = 1,
+    STAT_THREADS_IN_ML,
+    STAT_THREADS_WAIT_IO,
+    STAT_THREADS_WAIT_MUTEX,
+    STAT_THREADS_WAIT_CONDVAR,
+    STAT_THREADS_WAIT_SIGNAL,
+    STAT_FULL_GCS,
+    STAT_PARTIAL_GCS,
+    STAT_HEAP,
+    STAT_FREE_AFTER_GC,
+    STAT_FREE_AFTER_FULL_GC,
+    STAT_ALLOCATION_AREA,
+    STAT_ALLOCATION_FREE,
+    STAT_NON_GC_USER,
+    STAT_NON_GC_SYSTEM,
+    STAT_GC_USER,
+    STAT_GC_SYSTEM,
+    STAT_USER_COUNTER,
+    STAT_NON_GC_REAL = STAT_USER_COUNTER + USER_COUNTER_COUNT,
+    STAT_GC_REAL,
+    STAT_SHARING_PASSES,
+    STAT_CODE,
+    STAT_STACKS,
+    STAT_GC_STATE,
+    STAT_GC_PERCENT,
+    STAT_ID_LIMIT,
+};
+
+struct named_value {
+    const char *name;
+    int64_t value;
+};
+
+struct stats {
+    int64_t by_id[STAT_ID_LIMIT];
+    LIST(struct named_value) others;
+};
+
+struct header_record {
+    int64_t format;
+    const char *version, *host, *kernel, *cpu_model;
+    int64_t cpus, memory_bytes;
+    int64_t scope;
+    const char *command;
+    int64_t interval_ns, profile_hz, events;
+};
+
+struct runtime_description {
+    const char *file, *build_id;
+    int64_t word_bytes, shared;
+};
+
+struct sources {
+    int64_t stats, gc, scheduler, profile;
+};
+
+struct process_record {
+    int64_t ppid, uid, start_time_us;
+    const char *name, *command, *directory, *cgroup;
+    struct runtime_description runtime;
+    struct sources sources;
+    const char *missing;
+    int64_t late, missed_minor_count, missed_major_count, continued;
+    int64_t gc_threads, min_heap_bytes, max_heap_bytes;
+    int64_t usable_cpus, cpu_limit_percent, memory_limit_bytes;
+};
+
+// Since we began to follow the process.
+struct totals {
+    int64_t observed_ns;
+    int64_t minor_count, major_count, pause_count, out_of_store_count;
+    int64_t pause_ns, safepoint_ns, gc_ns, max_pause_ns;
+    int64_t phase_ns[PHASE_COUNT];
+    int64_t pause_histogram[HISTOGRAM_BUCKETS], safepoint_histogram[HISTOGRAM_BUCKETS];
+    int64_t allocated_bytes, promoted_bytes, shared_bytes;
+    int64_t peak_heap_bytes, live_bytes, peak_live_bytes;
+    int64_t cpu_ns, mutator_cpu_ns, gc_cpu_ns;
+    int64_t state_ns[STATE_COUNT];
+    int64_t gc_runqueue_wait_ns, switches, minor_faults, major_faults;
+    int64_t lost_events;
+};
+
+struct pause_in_progress {
+    int64_t phase, age_ns, began_unseen;
+};
+
+struct sample_record {
+    struct stats stats;
+    int64_t threads[STATE_COUNT];
+    int64_t rss_bytes;
+    struct totals totals;
+    struct pause_in_progress pause;
+};
+
+struct thread_usage {
+    int64_t cpu_ns, runqueue_wait_ns, switches;
+};
+
+struct thread_record {
+    int64_t tid, role, state, exited;
+    int64_t state_ns[STATE_COUNT];
+    struct thread_usage mutator, gc;
+};
+
+struct usage {
+    int64_t cpu_ns, runqueue_wait_ns, switches, minor_faults, major_faults;
+};
+
+struct rival {
+    int64_t pid;
+    const char *name;
+    int64_t wait_ns;
+};
+
+struct pause_record {
+    int64_t kind, cause, escalated, out_of_store;
+    int64_t duration_ns, safepoint_ns, gc_ns;
+    int64_t requester_tid, last_tid, last_stop_ns;
+    int64_t phase_ns[PHASE_COUNT];
+    int64_t at_ns[MOMENT_COUNT], thread_cpu_ns[MOMENT_COUNT];
+    struct usage gc, mutator;
+    int64_t safepoint_runqueue_wait_ns, uninterruptible_ns, throttled_ns;
+    struct rival rival;
+    int64_t heap_before_bytes, heap_after_bytes, used_before_bytes, used_after_bytes;
+    int64_t allocated_bytes, promoted_bytes, shared_bytes;
+    int64_t user_counters[USER_COUNTER_COUNT];
+    int64_t lost_before;
+};
+
+struct event_record {
+    int64_t event, tid, thread_cpu_ns;
+};
+
+struct profile_stack {
+    LIST(int64_t) frames;
+    int64_t count, bytes;
+};
+
+struct profile_record {
+    int64_t kind, duration_ns, period_ns, lost_samples;
+    LIST(const char *) names;
+    LIST(struct profile_stack) stacks;
+};
+
+struct summary_record {
+    int64_t ended, exit_status, signal;
+    struct totals totals;
+    int64_t peak_rss_bytes;
+    const char *incomplete;
+    struct stats stats;
+    struct pause_in_progress pause;
+};
+
+struct loss_record {
+    int64_t events, processes, threads;
+};
+
+struct record {
+    enum record_type type;
+    int64_t time_us, pid;
+    union {
+        struct header_record header;
+        struct process_record process;
+        struct sample_record sample;
+        struct thread_record thread;
+        struct pause_record pause;
+        struct event_record event;
+        struct profile_record profile;
+        struct summary_record summary;
+        struct loss_record loss;
+    };
+};
+
+// Makes a record of `type` in which nothing is known.
+void record_init(struct record *record, enum record_type type);
+
+// Where records go. `flush` follows each batch, and may be NULL.
+struct sink {
+    int (*write)(void *context, const struct record *record);
+    int (*flush)(void *context);
+    void *context;
+};
