@@ -1,0 +1,29 @@
+// The part of a recording that a report covers. report/run.h applies it.
+#pragma once
+
+#include "record/record.h"
+
+// A moment, as the user gave it.
+struct filter_time {
+    enum {
+        TIME_NOT_GIVEN,
+        TIME_FROM_START, // of the recording
+        TIME_UNIX,
+    } base;
+    int64_t ns;
+};
+
+// All zeroes selects everything.
+struct filter {
+    LIST(int64_t) pids;
+    struct filter_time from, to;
+    bool by_counter;
+    int counter; // only while this user counter is not zero
+    const char *counter_names[USER_COUNTER_COUNT];
+};
+
+// Whether it leaves out some of the time of a process that it selects.
+static inline bool filter_narrows_time(const struct filter *filter)
+{
+    return filter->from.base || filter->to.base || filter->by_counter;
+}

@@ -1,0 +1,186 @@
+#include "report/label.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define LABEL_BYTES 64
+#define DIRECTORY_PARTS_LIMIT 4
+
+static const struct {
+    const char *name;
+    bool takes_value;
+} runtime_options[] = {
+    {"-H", true},          {"--minheap", true},          {"--maxheap", true},
+    {"--gcpercent", true}, {"--stackspace", true},       {"--gcthreads", true},
+    {"--debug", true},     {"--logfile", true},          {"--exportstats", false},
+    {"-q", false},         {"--enablegcsharing", false},
+};
+
+// How many words a runtime option that starts with this word takes up; 0 if it is none.
+static int runtime_option_words(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(runtime_options); i++) {
+        if (!text_starts_with(word, runtime_options[i].name))
+            continue;
+        char next = word[strlen(runtime_options[i].name)];
+        if (!next)
+            return 1 + runtime_options[i].takes_value;
+        if (runtime_options[i].takes_value && strchr("=0123456789", next))
+            return 1;
+    }
+    return 0;
+}
+
+static const char *last_parts(const char *path, int parts)
+{
+    const char *at = path + strlen(path);
+
+    while (at > path && !(at[-1] == '/' && *at && --parts == 0))
+        at--;
+    return at;
+}
+
+struct words {
+    char *storage;
+    LIST(const char *) list; // NULL-terminated, and never empty
+};
+
+static struct words split_command(const struct process_record *process)
+{
+    struct words words = {.storage = xstrdup(process->command ?: "")};
+    int skip = 0;
+
+    for (char *rest = words.storage, *word; (word = strtok_r(NULL, " ", &rest));) {
+        if (!skip && words.list.count)
+            skip = runtime_option_words(word);
+        if (skip)
+            skip--;
+        else
+            *LIST_ADD(words.list) = last_parts(word, 1);
+    }
+    if (!words.list.count)
+        *LIST_ADD(words.list) = process->name ?: "unknown";
+    *LIST_ADD(words.list) = NULL;
+    return words;
+}
+
+static void release_words(struct words *words)
+{
+    free(words->storage);
+    free(words->list.items);
+}
+
+static char *with_directory(const char *label, const struct process_record *process, int parts)
+{
+    if (!parts || !process->directory)
+        return xstrdup(label);
+    return xformat("%s (%s)", label, last_parts(process->directory, parts));
+}
+
+char *process_label(const struct process_record *process, int directory_parts)
+{
+    CLEANUP(release_words) struct words words = split_command(process);
+    AUTO_FREE char *label = text_join(words.list.items, " ");
+
+    return with_directory(label, process, directory_parts);
+}
+
+// Counts texts. A text counts once for each `witness` in a row.
+struct tally {
+    size_t count, witness;
+};
+
+static struct tally *tally_of(struct map *tallies, const char *scope, const char *text)
+{
+    AUTO_FREE char *key = xformat("%s\n%s", scope, text);
+    struct tally *tally = map_get(tallies, key, strlen(key));
+
+    if (!tally)
+        map_put(tallies, key, strlen(key), tally = xcalloc(1, sizeof *tally));
+    return tally;
+}
+
+// Cuts out the middle of a text that is too long, between characters.
+static char *abridge(const char *text)
+{
+    size_t size = strlen(text), head = LABEL_BYTES / 2, tail = size - LABEL_BYTES / 2 + 3;
+
+    if (size <= LABEL_BYTES)
+        return xstrdup(text);
+    while ((text[head] & 0xc0) == 0x80)
+        head--;
+    while ((text[tail] & 0xc0) == 0x80)
+        tail++;
+    return xformat("%.*s...%s", (int)head, text, text + tail);
+}
+
+// `uses` says how many processes of each program have each word.
+static char *short_label(const struct words *words, struct map *uses)
+{
+    const char *program = words->list.items[0];
+    AUTO_FREE char *whole = text_join(words->list.items, " ");
+    size_t peers = tally_of(uses, program, program)->count;
+    LIST(const char *) kept = {0};
+
+    if (strlen(whole) <= LABEL_BYTES)
+        return TAKE(whole);
+    *LIST_ADD(kept) = program;
+    for (const char *const *word = words->list.items + 1; *word; word++)
+        if (tally_of(uses, program, *word)->count * 2 <= peers)
+            *LIST_ADD(kept) = *word;
+    *LIST_ADD(kept) = NULL;
+
+    AUTO_FREE char *distinctive = text_join(kept.items, " ");
+    free(kept.items);
+    return abridge(kept.count > 2 ? distinctive : whole);
+}
+
+// Adds to each label the fewest directory parts that set it apart from as many others as can be.
+static void add_directories(const struct process_record *const *processes, size_t count,
+                            char **labels)
+{
+    struct map tallies = {0};
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < count; i++) {
+            size_t fewest = SIZE_MAX;
+            int best = 0;
+            for (int parts = 0; parts <= DIRECTORY_PARTS_LIMIT; parts++) {
+                AUTO_FREE char *label = with_directory(labels[i], processes[i], parts);
+                struct tally *tally = tally_of(&tallies, format_count(parts).text, label);
+                tally->count += pass == 0;
+                if (tally->count < fewest) {
+                    fewest = tally->count;
+                    best = parts;
+                }
+            }
+            if (pass == 1) {
+                AUTO_FREE char *plain = labels[i];
+                labels[i] = with_directory(plain, processes[i], best);
+            }
+        }
+    }
+    map_clear(&tallies, free);
+}
+
+void process_labels(const struct process_record *const *processes, size_t count, char **labels)
+{
+    AUTO_FREE struct words *commands = xcalloc(count, sizeof *commands);
+    struct map uses = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        commands[i] = split_command(processes[i]);
+        for (const char **word = commands[i].list.items; *word; word++) {
+            struct tally *tally = tally_of(&uses, commands[i].list.items[0], *word);
+            tally->count += TAKE_VALUE(tally->witness, i + 1) != i + 1;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        labels[i] = short_label(&commands[i], &uses);
+        release_words(&commands[i]);
+    }
+    map_clear(&uses, free);
+    add_directories(processes, count, labels);
+}

@@ -1,0 +1,78 @@
+// A recording as processes and their totals: what every view and export starts from. It deals with
+// reused PIDs, rotated and concatenated recordings, missing summaries and the filter.
+#pragma once
+
+#include "base/map.h"
+#include "report/filter.h"
+
+// Times in this file are nanoseconds since the recording began.
+struct span {
+    int64_t start_ns, end_ns;
+};
+
+// What is kept of every pause.
+struct brief_pause {
+    int64_t start_ns, duration_ns;
+    uint8_t kind, cause; // KIND_COUNT and CAUSE_COUNT if unknown
+};
+
+struct process {
+    size_t index; // in run.processes
+    int64_t pid;
+    struct process_record record;
+    char *label; // tells it from the others once the whole recording has been read
+
+    // The rest covers only what the filter selects, and is final once all has been read.
+    LIST(struct span) spans;
+    LIST(struct brief_pause) pauses;
+    struct totals totals;
+    int64_t peak_rss_bytes;
+    int64_t lost_pauses;
+    struct pause_in_progress unfinished; // a pause that was under way when last seen
+    bool has_summary;
+    int64_t ended, exit_status, signal;
+    const char *incomplete;
+
+    struct ledger *ledger;
+};
+
+struct run {
+    const struct filter *filter;
+    struct header_record header; // the first; unknown if there is none
+    int64_t start_us;            // Unix time of the first record
+    int64_t end_ns;              // the latest time in any record
+    LIST(struct process *) processes;
+    struct loss_record loss;
+    char *cut_off; // a warning, or NULL
+
+    struct map by_pid;
+    struct loss_record earlier_loss;
+    struct pool pool;
+};
+
+// Gets each record that the filter selects, but no header or loss record. In samples, summaries
+// and thread records, totals cover only what has been selected so far. A profile record is
+// selected whole if the middle of its span is.
+struct run_listener {
+    int (*add)(void *context, const struct process *process, const struct record *record);
+    void *context;
+};
+
+// Reads a recording into a zeroed run. The filter may be NULL. It fails if a filter selects
+// nothing. Release the run even after a failure.
+int run_read(struct run *run, const char *path, const struct filter *filter,
+             const struct run_listener *listeners, size_t listener_count);
+
+void run_release(struct run *run);
+#define AUTO_RUN CLEANUP(run_release)
+
+static inline int64_t run_offset_ns(const struct run *run, int64_t time_us)
+{
+    return (time_us - run->start_us) * NS_PER_US;
+}
+
+// Whether the filter selected any of its time.
+static inline bool process_is_selected(const struct process *process)
+{
+    return process->spans.count;
+}
