@@ -11,6 +11,8 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define READ_SIZE (128 << 10)
+// 36 years in nanoseconds. It leaves room to add a few values without overflow.
+#define VALUE_LIMIT (1LL << 60)
 
 struct reader {
     char *name, *warning;
@@ -127,6 +129,20 @@ static int check_format(json_object *json)
     return format < 1 ? fail("the header has no 'format'") : 0;
 }
 
+static int check_range(const struct field *fields, const void *object)
+{
+    FOR_EACH_FIELD (field, fields) {
+        const int64_t *value = field_address(field, object);
+        if (field->type == FIELD_OBJECT || field->type == FIELD_INLINE) {
+            if (field->fields != stats_fields && check_range(field->fields, value) < 0)
+                return -1;
+        } else if (field->type == FIELD_INTEGER && known(*value) && llabs(*value) > VALUE_LIMIT) {
+            return fail("'%s' is too large to be a measurement", field->name);
+        }
+    }
+    return 0;
+}
+
 static int check_record(const struct record *record)
 {
     const char *type = record_schemas[record->type].name;
@@ -135,7 +151,12 @@ static int check_record(const struct record *record)
         return fail("the %s record has no 'time'", type);
     if (!known(record->pid) && record->type != RECORD_HEADER && record->type != RECORD_LOSS)
         return fail("the %s record has no 'pid'", type);
-    return 0;
+    if (record->type == RECORD_PAUSE && record->pause.duration_ns < 0)
+        return fail("the pause record has no 'duration_ns', or a negative one");
+    // A limit on memory may be any number.
+    if (record->type == RECORD_PROCESS)
+        return 0;
+    return check_range(record_schemas[record->type].fields, record);
 }
 
 // Returns 1, or 0 for a line that holds nothing for us.

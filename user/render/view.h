@@ -10,7 +10,7 @@ struct view_request {
     const struct run *run; // empty at first, and complete by the time of show() or finish()
     int64_t limit;         // --limit: 0 for no limit, and unknown if not given
     bool on_page;          // it is one of many on the default HTML page, so it should be brief
-    FILE *out;             // for an export
+    FILE *out;             // for an export, and only during finish()
 };
 
 // How many rows of a ranked table to show.

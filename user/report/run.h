@@ -26,8 +26,9 @@ struct process {
     LIST(struct span) spans;
     LIST(struct brief_pause) pauses;
     struct totals totals;
+    bool prorated; // the filter cut through an interval, so totals from samples are estimates
     int64_t peak_rss_bytes;
-    int64_t lost_pauses;
+    int64_t lost_pauses;                 // that have no record
     struct pause_in_progress unfinished; // a pause that was under way when last seen
     bool has_summary;
     int64_t ended, exit_status, signal;
@@ -46,7 +47,8 @@ struct run {
     char *cut_off; // a warning, or NULL
 
     struct map by_pid;
-    struct loss_record earlier_loss;
+    struct loss_record earlier_loss; // of the collectors before the latest
+    bool new_collector;
     struct pool pool;
 };
 
@@ -66,10 +68,25 @@ int run_read(struct run *run, const char *path, const struct filter *filter,
 void run_release(struct run *run);
 #define AUTO_RUN CLEANUP(run_release)
 
+// 73 years. Times are held within it, so that their sums and differences cannot overflow.
+#define RUN_HORIZON_NS (1LL << 61)
+
 static inline int64_t run_offset_ns(const struct run *run, int64_t time_us)
 {
-    return (time_us - run->start_us) * NS_PER_US;
+    return MAX(-RUN_HORIZON_NS, MIN((time_us - run->start_us) * NS_PER_US, RUN_HORIZON_NS));
 }
+
+// How much of a span of a process's time the filter selects.
+int64_t process_selected_ns(const struct process *process, struct span span);
+
+// The selected time from the release before the latest pause to that pause's request, and the
+// share of that whole stretch which it is.
+struct stretch {
+    int64_t selected_ns;
+    double share;
+};
+
+struct stretch process_last_stretch(const struct process *process);
 
 // Whether the filter selected any of its time.
 static inline bool process_is_selected(const struct process *process)

@@ -1,0 +1,99 @@
+#include "cli/filter_options.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+// A bare number this large, 31 years, is a Unix time as records have them.
+#define UNIX_TIME_FROM_NS (1000000000LL * NS_PER_S)
+
+static const char *const isabelle_counters[USER_COUNTER_COUNT] = {
+    "tasks_ready",  "tasks_pending", "tasks_running",  "tasks_passive",
+    "tasks_urgent", "workers_total", "workers_active", "workers_waiting",
+};
+
+static struct filter filter;
+static const char *while_counter;
+static struct pool names;
+
+static int parse_pids(const struct option_spec *option, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+
+    (void)option;
+    for (char *rest = copy; rest;)
+        if (parse_integer(strsep(&rest, ","), 1, INT32_MAX, LIST_ADD(filter.pids)) < 0)
+            return -1;
+    return 0;
+}
+
+static int parse_moment(const struct option_spec *option, const char *text)
+{
+    struct filter_time *time = option->target;
+    struct tm calendar = {.tm_isdst = -1};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &calendar);
+
+    if (rest && (!*rest || strcmp(rest, "Z") == 0) && calendar.tm_year >= 70 &&
+        calendar.tm_year < 300) {
+        *time = (struct filter_time){TIME_UNIX, (*rest ? timegm : mktime)(&calendar) * NS_PER_S};
+        return 0;
+    }
+    if (parse_duration(text, &time->ns) < 0)
+        return fail("'%s' is not a time: use the time since the recording began (90s, 1.5h), Unix "
+                    "seconds, or 2030-01-31T14:00:00 (local, or UTC with a final Z)",
+                    text);
+    time->base = time->ns >= UNIX_TIME_FROM_NS ? TIME_UNIX : TIME_FROM_START;
+    return 0;
+}
+
+static int parse_counter_names(const struct option_spec *option, const char *text)
+{
+    (void)option;
+    if (strcmp(text, "isabelle") == 0) {
+        memcpy(filter.counter_names, isabelle_counters, sizeof isabelle_counters);
+        return 0;
+    }
+    for (char *rest = pool_keep(&names, text_printable(text, strlen(text))); rest;) {
+        char *name = strsep(&rest, ","), *number = strsep(&name, "=");
+        int64_t index;
+        if (!name || !*name || parse_integer(number, 0, USER_COUNTER_COUNT - 1, &index) < 0)
+            return fail("use 'isabelle', or N=NAME,... with each N from 0 to %d",
+                        USER_COUNTER_COUNT - 1);
+        filter.counter_names[index] = name;
+    }
+    return 0;
+}
+
+const struct option_spec filter_options[] = {
+    {"pid", 'p', "PID[,PID...]", "only these processes", .parse = parse_pids},
+    {"from", 0, "TIME",
+     "only from this time: since the recording began (90s, 1.5h), in Unix seconds, or as "
+     "2030-01-31T14:00:00",
+     parse_moment, .target = &filter.from},
+    {"to", 0, "TIME", "only until this time", parse_moment, .target = &filter.to},
+    {"while-counter", 0, "N", "only while this user counter, by number or name, is not zero",
+     option_text, .target = &while_counter},
+    {"counter-names", 0, "NAMES", "names for user counters: N=NAME,... or the preset 'isabelle'",
+     .parse = parse_counter_names},
+    {0},
+};
+
+int filter_from_options(const struct filter **result)
+{
+    if (while_counter) {
+        int64_t index = 0;
+        while (index < USER_COUNTER_COUNT &&
+               !(filter.counter_names[index] &&
+                 strcmp(filter.counter_names[index], while_counter) == 0))
+            index++;
+        if (index == USER_COUNTER_COUNT &&
+            parse_integer(while_counter, 0, USER_COUNTER_COUNT - 1, &index) < 0)
+            return fail("--while-counter: '%s' is neither a number from 0 to %d nor a name given "
+                        "with --counter-names",
+                        while_counter, USER_COUNTER_COUNT - 1);
+        filter.by_counter = true;
+        filter.counter = index;
+    }
+    *result = &filter;
+    return 0;
+}

@@ -1,0 +1,49 @@
+#include "cli/commands.h"
+#include "cli/filter_options.h"
+#include "cli/replay.h"
+
+static int view = -1, format = DISPLAY_TEXT;
+static int64_t limit = UNKNOWN;
+
+static const struct option_spec options[] = {
+    {"view", 0, "VIEW", "what to show (default summary; as HTML, all of them)", option_choice,
+     &view, .choices = view_names},
+    {"format", 0, "FORMAT", "how to write it", option_choice, &format,
+     .choices = display_format_names},
+    {"limit", 0, "N", "show at most this many rows of a long table; 0 for all", option_integer,
+     &limit, .most = INT32_MAX},
+    {0},
+};
+
+static replay_tables tables = {options, output_options, filter_options};
+
+__attribute__((constructor)) static void add_options_of_views(void)
+{
+    for (size_t i = 0; view_names[i]; i++)
+        if (views[i])
+            replay_add_options(tables, views[i]->consumer.options);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct job job;
+
+    if (replay_prepare(arguments, &job) < 0)
+        return -1;
+    job.limit = limit;
+    return replay_finish(write_report(&job, view < 0 ? NULL : views[view], format));
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Say where the time went in a recording, and what to change",
+    .usage = (const char *[]){"report FILE [--view VIEW] [--format FORMAT] [options]", NULL},
+    .options = tables,
+    .examples =
+        (const char *[]){"polystat-bpf report build.jsonl",
+                         "polystat-bpf report build.jsonl --view pauses --from 10m --to 15m",
+                         "polystat-bpf report build.jsonl.gz --format html -o build.html", NULL},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

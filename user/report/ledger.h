@@ -1,0 +1,20 @@
+// The books of one process: which of its time the filter selects, and the totals of that time.
+// For run.c alone.
+#pragma once
+
+#include "report/run.h"
+
+// `window` is what --from and --to allow.
+void ledger_open(struct process *process, const struct filter *filter, struct span window,
+                 int64_t now_ns, int64_t interval_ns);
+
+// These say whether the record is selected, and make its totals those of the selected time.
+bool ledger_add_pause(struct process *process, const struct pause_record *pause, int64_t now_ns);
+bool ledger_add_sample(struct process *process, struct sample_record *sample, int64_t now_ns);
+bool ledger_add_summary(struct process *process, struct summary_record *summary, int64_t now_ns);
+bool ledger_add_thread(struct process *process, struct thread_record *thread, int64_t now_ns);
+
+bool ledger_selects(const struct process *process, int64_t at_ns);
+
+// Makes the process's figures final, and frees the books. It may be called again.
+void ledger_close(struct process *process);
