@@ -26,9 +26,10 @@ all: $(PROGRAM) $(BUILD)/polystat-bpf.8 $(BUILD)/polystat-bpf.bash
 include $(wildcard user/*/module.mk)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 
+# libbpf's BPF_PROG declares a context parameter that most programs do not use.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MP -c $< -o $@
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -Wno-unused-parameter -MMD -MP -c $< -o $@
 
 $(BUILD)/gen/collector.skel.h: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 	@mkdir -p $(@D)

@@ -73,7 +73,7 @@ void *list_make_room(void *items, size_t count, size_t *capacity, size_t item_si
      &(list).items[(list).count++])
 
 #define FOR_EACH(item, list)                                                                       \
-    for (__typeof__((list).items)(item) = (list).items;                                            \
+    for (__typeof__(*(list).items) *(item) = (list).items;                                         \
          (item) && (item) < (list).items + (list).count; (item)++)
 
 // Allocations that are released together.

@@ -48,8 +48,18 @@ static int dispatch(int argc, char **argv)
     return EXIT_OK;
 }
 
+// When we wrap a command, low statuses are the command's own.
+static int failure_status(int argc, char **argv)
+{
+    for (int i = 1; i < argc && argv[1][0] == '-'; i++)
+        if (strcmp(argv[i], "--") == 0 && i + 1 < argc)
+            return EXIT_WRAPPER_FAILED;
+    return EXIT_ERROR;
+}
+
 int main(int argc, char **argv)
 {
+    int on_failure = failure_status(argc, argv);
     int status = dispatch(argc, argv);
 
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
@@ -57,5 +67,5 @@ int main(int argc, char **argv)
     if (status >= 0)
         return status;
     notice("%s", error_message());
-    return EXIT_ERROR;
+    return on_failure;
 }

@@ -1,0 +1,114 @@
+// Moving a thread between states, and charging what it used to the mutator or the collector.
+#pragma once
+
+#include "maps.h"
+
+INLINE __u32 *filter_slot(const struct task_struct *task)
+{
+    return &followed[bounded(task->tgid & (FILTER_SLOTS - 1), FILTER_SLOTS)];
+}
+
+INLINE struct thread *thread_of(const struct task_struct *task)
+{
+    if (!*filter_slot(task))
+        return NULL;
+
+    __u64 key = (__u64)task;
+    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    return thread && thread->process.tgid == (__u32)task->tgid ? thread : NULL;
+}
+
+INLINE struct process *process_of(const struct thread *thread)
+{
+    return thread ? bpf_map_lookup_elem(&processes, &thread->process) : NULL;
+}
+
+INLINE bool collects(const struct thread *thread)
+{
+    return thread->role <= ROLE_GC_WORKER;
+}
+
+// `change` is 1 to enter the thread's present state, and -1 to leave it.
+INLINE void move_clock(struct process *process, const struct thread *thread, __s64 change,
+                       __u64 now)
+{
+    __u64 *clocks = collects(thread) ? process->state_clock[1] : process->state_clock[0];
+
+    ATOMIC_ADD(clocks[bounded(thread->state, STATE_COUNT)],
+               change * (1 - (now << CLOCK_COUNT_BITS)));
+}
+
+// The kernel's own CPU time leaves out what a hypervisor took, as getrusage does.
+INLINE void charge_cpu(struct process *process, struct thread *thread,
+                       const struct task_struct *task, __u64 elapsed, __u64 stopped)
+{
+    __u64 used = task->se.sum_exec_runtime - thread->runtime_seen_ns;
+    __u64 for_gc = stopped == 0 ? 0 : (used * (stopped * 4096 / elapsed)) / 4096;
+
+    thread->runtime_seen_ns += used;
+    thread->cpu_ns[SIDE_MUTATOR] += used - for_gc;
+    if (stopped < elapsed)
+        ATOMIC_ADD(process->cpu_correction_ns[SIDE_MUTATOR], used - for_gc - (elapsed - stopped));
+    if (stopped) {
+        thread->cpu_ns[SIDE_GC] += for_gc;
+        ATOMIC_ADD(process->cpu_correction_ns[SIDE_GC], for_gc - stopped);
+    }
+}
+
+INLINE void charge_faults(struct process *process, struct thread *thread,
+                          const struct task_struct *task)
+{
+    // Exchanged, since a probe that is doing this can be preempted by a switch that does too.
+    __u64 minor = task->min_flt, major = task->maj_flt;
+
+    if (minor != thread->minor_faults_seen)
+        ATOMIC_ADD(process->minor_faults,
+                   minor - __sync_lock_test_and_set(&thread->minor_faults_seen, minor));
+    if (major != thread->major_faults_seen)
+        ATOMIC_ADD(process->major_faults,
+                   major - __sync_lock_test_and_set(&thread->major_faults_seen, major));
+}
+
+// Closes the thread's present state. Its run-queue lock keeps other updates away.
+INLINE void leave_state(struct process *process, struct thread *thread,
+                        const struct task_struct *task, __u64 now)
+{
+    __u64 elapsed = not_negative(now - thread->since_ns);
+    __u64 stopped_now = stopped_time(READ_ONCE(process->stop_clock), now);
+    __u64 stopped = at_most(not_negative(stopped_now - thread->stopped_time_then), elapsed);
+
+    thread->state_ns[bounded(thread->state, STATE_COUNT)] += elapsed;
+    if (thread->state == STATE_RUNNABLE)
+        thread->gc_wait_ns += stopped;
+    else if (thread->state == STATE_RUNNING)
+        charge_cpu(process, thread, task, elapsed, stopped);
+    thread->since_ns = now;
+    thread->stopped_time_then = stopped_now;
+    move_clock(process, thread, -1, now);
+}
+
+INLINE void change_state(struct process *process, struct thread *thread,
+                         const struct task_struct *task, enum thread_state state, __u64 now)
+{
+    leave_state(process, thread, task, now);
+    thread->state = state;
+    move_clock(process, thread, 1, now);
+}
+
+INLINE enum thread_state state_off_cpu(const struct task_struct *task)
+{
+    unsigned state = task->__state;
+
+    if (state == 0)
+        return STATE_RUNNABLE;
+    return state & TASK_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE : STATE_SLEEPING;
+}
+
+// For a thread that is running.
+INLINE __s64 thread_cpu(const struct thread *thread, __u64 now)
+{
+    if (!thread)
+        return NOT_MEASURED;
+    return thread->cpu_ns[SIDE_MUTATOR] + thread->cpu_ns[SIDE_GC] +
+           not_negative(now - thread->since_ns);
+}

@@ -1,0 +1,192 @@
+// Beginning and ceasing to follow processes and threads.
+#pragma once
+
+#include "accounting.h"
+
+#define MAX_ANCESTORS 128
+#define MAX_GC_THREADS 512
+
+// The task's id in the collector's PID namespace, or 0 if it has none there. This and the next
+// two are global functions, which the verifier checks once rather than at every call.
+__weak __noinline __u32 visible_id(__u64 task_address)
+{
+    struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
+    unsigned deepest = BPF_CORE_READ(pid, level);
+    void *numbers =
+        (void *)pid + __builtin_preserve_field_info(pid->numbers, BPF_FIELD_BYTE_OFFSET);
+
+    for (unsigned level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+        struct upid *number = numbers + level * bpf_core_type_size(struct upid);
+        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+// The collector is a subreaper, so orphans stay among its descendants.
+__weak __noinline int in_scope(__u64 leader_address)
+{
+    struct task_struct *task = (struct task_struct *)leader_address;
+
+    if (!settings.discover || !visible_id(leader_address))
+        return false;
+    if (!settings.ancestor_pid)
+        return true;
+    for (unsigned depth = 0; depth < MAX_ANCESTORS; depth++) {
+        task = BPF_CORE_READ(task, real_parent, group_leader);
+        __u32 pid = visible_id((__u64)task);
+        if (pid <= 1 || pid == settings.ancestor_pid)
+            return pid == settings.ancestor_pid;
+    }
+    return false;
+}
+
+// All threads share one name, but the runtime always starts them in one order: main, the signal
+// thread, the GC workers, then ML threads. The kernel lists them in that order too.
+__weak __noinline int role_of(__u64 task_address, __u32 gc_threads)
+{
+    struct task_struct *task = (struct task_struct *)task_address;
+    struct signal_struct *signal = BPF_CORE_READ(task, signal);
+    struct list_head *head = __builtin_preserve_access_index(&signal->thread_head);
+    struct list_head *node = BPF_CORE_READ(task, thread_node.prev);
+    __u32 workers = gc_threads > 1 ? gc_threads : 0;
+
+    for (__u32 position = 0; position < MAX_GC_THREADS + 2 && position < workers + 2; position++) {
+        if (node == head)
+            return position == 0 ? ROLE_MAIN : position == 1 ? ROLE_SIGNAL : ROLE_GC_WORKER;
+        node = BPF_CORE_READ(node, prev);
+    }
+    return ROLE_ML;
+}
+
+// The verifier will not pass a typed pointer where a number is expected.
+INLINE __u64 address_of(const struct task_struct *task)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof address, &task);
+    return address;
+}
+
+INLINE __u32 visible_pid(const struct task_struct *task)
+{
+    return visible_id(address_of(task->group_leader));
+}
+
+INLINE struct process_key key_of(const struct task_struct *task)
+{
+    return (struct process_key){task->group_leader->start_boottime, task->tgid, task->self_exec_id};
+}
+
+// Returns NULL if it is there already, or there is no room.
+INLINE struct process *add_process(const struct task_struct *task, __u32 runtime_id, __u64 now)
+{
+    struct process_key key = key_of(task);
+
+    if (bpf_map_update_elem(&processes, &key, &empty_process, BPF_NOEXIST) != 0)
+        return NULL;
+
+    struct process *process = bpf_map_lookup_elem(&processes, &key);
+    if (!process)
+        return NULL;
+    process->key = key;
+    process->began_ns = now;
+    process->runtime_id = runtime_id;
+    process->allocation_mark = process->used = NOT_MEASURED;
+
+    struct identity *identity = &process->identity;
+    identity->pid = visible_pid(task);
+    identity->ppid = visible_pid(task->real_parent);
+    identity->uid = BPF_CORE_READ(task, real_cred, uid.val);
+    bpf_probe_read_kernel_str(identity->name, NAME_SIZE, task->group_leader->comm);
+    bpf_probe_read_kernel_str(identity->cgroup_name, CGROUP_NAME_SIZE,
+                              BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
+    return process;
+}
+
+// CPU time from before we met a process counts if it all lies after the collector began.
+INLINE __u64 earlier_cpu(const struct process *process, const struct task_struct *task)
+{
+    const struct exec_point *exec = &exec_points[bounded(task->pid & (EXEC_SLOTS - 1), EXEC_SLOTS)];
+    __u64 cpu_ns = task->se.sum_exec_runtime;
+
+    if (process->late && task->group_leader->start_time < settings.began_ns)
+        return 0;
+    return exec->tgid == (__u64)task->pid && exec->cpu_ns <= cpu_ns ? cpu_ns - exec->cpu_ns
+                                                                    : cpu_ns;
+}
+
+HELPER __noinline int add_thread(struct process *process, const struct task_struct *task,
+                                 enum thread_state state, __u64 now)
+{
+    __u64 key = address_of(task);
+    struct thread thread = {
+        .process = process->key,
+        .tid = visible_id(key),
+        .role = role_of(key, process->config.gc_threads),
+        .state = state,
+        .since_ns = now,
+        .stopped_time_then = stopped_time(READ_ONCE(process->stop_clock), now),
+        .cpu_ns[SIDE_MUTATOR] = earlier_cpu(process, task),
+        .runtime_seen_ns = task->se.sum_exec_runtime,
+        .minor_faults_seen = task->min_flt,
+        .major_faults_seen = task->maj_flt,
+    };
+
+    if (bpf_map_update_elem(&threads, &key, &thread, BPF_NOEXIST) != 0)
+        return bpf_map_lookup_elem(&threads, &key) ? 0 : -1;
+    ATOMIC_ADD(process->live_threads, 1);
+    ATOMIC_ADD(process->cpu_correction_ns[SIDE_MUTATOR], thread.cpu_ns[SIDE_MUTATOR]);
+    move_clock(process, &thread, 1, now);
+    ATOMIC_ADD(*filter_slot(task), 1);
+    return 0;
+}
+
+INLINE void count_lost_thread(struct process *process)
+{
+    ATOMIC_ADD(process->lost_threads, 1);
+    ATOMIC_ADD(losses.threads, 1);
+}
+
+INLINE void announce(struct process *process, __u64 now)
+{
+    process->announced = true;
+    send_urgently(process, MESSAGE_PROCESS_FOUND, now);
+}
+
+INLINE void end_process(struct process *process, const struct task_struct *task, __u64 now)
+{
+    if (!process->announced) {
+        struct process_key key = process->key;
+        bpf_map_delete_elem(&processes, &key);
+        return;
+    }
+    process->exit_code = task->signal->group_exit_code;
+    process->peak_rss_pages = task->signal->maxrss;
+    process->ended_ns = now;
+    send_urgently(process, MESSAGE_PROCESS_ENDED, now);
+}
+
+HELPER __noinline int retire_thread(struct process *process, struct thread *thread,
+                                    const struct task_struct *task, __u64 now)
+{
+    struct request_key request = {task->tgid, thread->request_address};
+    __u64 key = (__u64)task;
+
+    charge_faults(process, thread, task);
+    leave_state(process, thread, task, now);
+    if (settings.thread_records && process->announced) {
+        struct thread_message *message =
+            message_reserve(process, MESSAGE_THREAD_ENDED, sizeof *message, now);
+        if (message) {
+            message->thread = *thread;
+            message_submit(message);
+        }
+    }
+    bpf_map_delete_elem(&requests, &request);
+    bpf_map_delete_elem(&threads, &key);
+    ATOMIC_ADD(*filter_slot(task), -1);
+    if (__sync_fetch_and_add(&process->live_threads, -1) == 1)
+        end_process(process, task, now);
+    return 0;
+}

@@ -1,0 +1,284 @@
+// What the BPF programs and the collector share. Times are from the monotonic clock.
+#pragma once
+
+#include "vocabulary.h"
+
+#include <linux/types.h>
+
+// As UNKNOWN in records, so that values can be copied across.
+#define NOT_MEASURED (-0x7fffffffffffffffLL - 1)
+
+enum probe {
+    PROBE_START,
+    PROBE_CREATE_HEAP,
+    PROBE_EXPLICIT,
+    PROBE_FULL_GC,
+    PROBE_REQUEST,
+    PROBE_PROTECT,
+    PROBE_GC_TIME,
+    PROBE_ROOT_SCAN,
+    PROBE_SHARING,
+    PROBE_MARK,
+    PROBE_WEAK,
+    PROBE_COPY,
+    PROBE_UPDATE,
+    PROBE_PROMOTED,
+    PROBE_SHARED,
+    PROBE_FINISH,
+    PROBE_TERMINATE,
+    PROBE_COUNT,
+};
+
+// A probe's cookie is the runtime's id, then this many bits for the probe.
+#define COOKIE_PROBE_BITS 8
+
+enum global {
+    GLOBAL_STATS,
+    GLOBAL_PHASE,
+    GLOBAL_OPTIONS,
+    GLOBAL_HEAP_PARAMETERS,
+    GLOBAL_COUNT,
+};
+
+// Layouts inside the runtime that are the same from 5.7.1 to master.
+#define OPTIONS_GC_THREADS_OFFSET 24
+#define HEAP_PARAMETERS_LIMITS_OFFSET 40 // the least and the greatest size, in words
+#define REQUEST_PURPOSE_OFFSET 8
+#define REQUEST_RESULT_OFFSET 13 // in a request for space: whether there is now enough
+#define STATS_OBJECT_WORDS 32    // the pointer to the block is among these
+
+// Link-time addresses in one runtime file; 0 where it lacks the symbol.
+struct runtime_layout {
+    __u64 probe_address[PROBE_COUNT];
+    __u64 global_address[GLOBAL_COUNT];
+    __u32 word_bytes, unused;
+};
+
+struct settings {
+    __u64 began_ns;
+    __u64 wake_at_bytes;  // routine events wake the collector only once this much is waiting
+    __u32 pid_namespace;  // its inode number; PIDs are reported as they are seen there
+    __u32 ancestor_pid;   // follow only descendants of this process; 0 for any
+    __u8 discover;        // follow processes that were not asked for by PID
+    __u8 thread_records;  // report threads that exit
+    __u8 detailed_events; // report each thread that stops
+    __u8 unused[5];
+};
+
+struct losses {
+    __u64 events, processes, threads;
+};
+
+struct exec_point {
+    __u64 tgid, cpu_ns;
+};
+
+// One program image in one process. PID reuse and exec both give a new key.
+struct process_key {
+    __u64 start_ns; // since boot
+    __u32 tgid;     // in the first PID namespace
+    __u32 exec_id;
+};
+
+struct runtime_config {
+    __u64 min_heap_words, max_heap_words;
+    __u32 gc_threads, unused;
+};
+
+// Asks the task iterator to follow a process that is already running. Keyed by PID.
+struct wanted_process {
+    __u64 load_bias;
+    __s64 allocation_mark;
+    struct runtime_config config;
+    __u32 runtime_id, unused;
+};
+
+// A state clock holds, in one word, how many threads are in a state (the low bits) and the time
+// that threads have spent there (the rest, which wraps). Entering at t adds 1 and subtracts t,
+// and leaving does the reverse, so one atomic add moves both and one load reads both.
+#define CLOCK_COUNT_BITS 14
+#define CLOCK_TIME_MASK (~0ULL >> CLOCK_COUNT_BITS)
+#define MAX_THREADS (1 << CLOCK_COUNT_BITS)
+
+static inline __u64 clock_count(__u64 clock)
+{
+    return clock & (MAX_THREADS - 1);
+}
+
+static inline __u64 clock_time(__u64 clock, __u64 now)
+{
+    return ((clock >> CLOCK_COUNT_BITS) + clock_count(clock) * now) & CLOCK_TIME_MASK;
+}
+
+// The difference of two clock times, which may be slightly negative if readers race.
+static inline __s64 clock_difference(__u64 later, __u64 earlier)
+{
+    return (__s64)((later - earlier) << CLOCK_COUNT_BITS) >> CLOCK_COUNT_BITS;
+}
+
+// The same idea for the time that the world has been stopped, with a one-bit count.
+static inline __u64 stopped_time(__u64 clock, __u64 now)
+{
+    return ((clock >> 1) + (clock & 1) * now) & (~0ULL >> 1);
+}
+
+enum side {
+    SIDE_MUTATOR,
+    SIDE_GC,
+    SIDE_COUNT,
+};
+
+// Keyed by the address of its task_struct, which, unlike its PID, is its own until it is dead.
+struct thread {
+    struct process_key process;
+    __u32 tid;
+    __u8 role, state, next_cause, unused;
+    __u64 since_ns, stopped_time_then;
+    __u64 state_ns[STATE_COUNT];
+    __u64 cpu_ns[SIDE_COUNT], switches[SIDE_COUNT], gc_wait_ns;
+    __u64 runtime_seen_ns, minor_faults_seen, major_faults_seen;
+    __u64 request_address, stop_reported_for;
+};
+
+struct request {
+    __u64 time_ns, address;
+    __s64 thread_cpu_ns;
+    __u32 tid, cause;
+};
+
+struct counters {
+    __u64 running_ns, runnable_ns, collectors_runnable_ns, uninterruptible_ns;
+    __u64 switches, minor_faults, major_faults;
+};
+
+#define NAME_SIZE 16
+
+struct rival_process {
+    __u64 wait_ns;
+    __u32 tgid, pid;
+    char name[NAME_SIZE];
+};
+
+#define RIVAL_SLOTS 4
+
+struct pause {
+    __u64 at_ns[MOMENT_COUNT]; // 0 for a moment that did not come
+    __s64 thread_cpu_ns[MOMENT_COUNT];
+    __u64 phase_ns[PHASE_COUNT], gc_ns;
+    struct counters previous_release, requested, stopped, released;
+    __s64 throttled_ns;
+    __s64 heap_before, heap_after, used_before, used_after, allocated, promoted, shared;
+    __s64 user_counters[USER_COUNTER_COUNT];
+    __u64 last_stop_ns, number;
+    __u32 requester_tid, last_tid, cause;
+    __u8 request_seen, out_of_store, unused[2];
+    struct rival_process rivals[RIVAL_SLOTS];
+};
+
+struct gc_totals {
+    __u64 minor_count, major_count, pause_count, out_of_store_count;
+    __u64 pause_ns, safepoint_ns, gc_ns, max_pause_ns, running_ns, runqueue_wait_ns;
+    __u64 phase_ns[PHASE_COUNT];
+    __u64 pause_histogram[HISTOGRAM_BUCKETS], safepoint_histogram[HISTOGRAM_BUCKETS];
+    __u64 allocated, promoted, shared, peak_heap, live, peak_live;
+};
+
+#define ARGUMENTS_SIZE 512
+#define CGROUP_NAME_SIZE 96
+
+// Kept here because a short-lived process can be gone from /proc before the collector looks.
+struct identity {
+    __u32 pid, ppid, uid, arguments_size;
+    char name[NAME_SIZE], cgroup_name[CGROUP_NAME_SIZE], arguments[ARGUMENTS_SIZE];
+};
+
+#define STATS_IDS_READ 26
+
+// Where the values are in a process's statistics block.
+struct stats_index {
+    __u64 address;
+    __u16 value_end[STATS_IDS_READ];
+    __u32 count_bytes;
+};
+
+enum stop_stage {
+    STOP_NONE,
+    STOP_OPEN,
+    STOP_CLOSED, // over, unless a major collection follows at once: see pause.h
+};
+
+struct process {
+    // What every context switch touches comes first. [1] is main and the GC workers.
+    __u64 state_clock[2][STATE_COUNT];
+    __u64 stop_clock, requested_ns; // 0 while no stop is wanted or under way
+    __u64 switches, minor_faults, major_faults;
+    __s64 cpu_correction_ns[SIDE_COUNT]; // the kernel's CPU time, less our time on a CPU
+    __u64 live_threads, lost_events, lost_threads;
+
+    struct process_key key;
+    __u64 began_ns, ended_ns, released_ns, peak_rss_pages;
+    __u32 runtime_id, exit_code, configured;
+    __u8 announced, late, execed, finished, single_threaded, allocation_gap, boundary_seen;
+    __u8 stop_stage, phase, in_major, unused[2];
+    __u64 load_bias;
+    struct runtime_config config;
+    struct stats_index stats;
+
+    __u64 pending_requests, scheduler_object, current_request_slot;
+    struct request request;
+    __u64 phase_since_ns, gc_since_ns;
+    __s64 gc_since_cpu_ns, throttled_then_ns;
+    // Free allocation space less heap size. Only allocation lowers it while the world runs.
+    __s64 allocation_mark, used;
+    struct counters previous_release;
+    struct pause pause;
+    struct gc_totals totals;
+    struct identity identity;
+};
+
+enum message_type {
+    MESSAGE_CANDIDATE, // a process that we do not follow has started a thread
+    MESSAGE_PROCESS_FOUND,
+    MESSAGE_PROCESS_ENDED,
+    MESSAGE_THREAD_ENDED,
+    MESSAGE_PAUSE,
+    MESSAGE_EVENT,
+    MESSAGE_LAST_STATS,
+};
+
+// The common prefix of everything in the ring buffer.
+struct message {
+    __u32 type, pid;
+    __u64 time_ns;
+    struct process_key process;
+};
+
+struct pause_message {
+    struct message message;
+    struct pause pause;
+};
+
+struct thread_message {
+    struct message message;
+    struct thread thread;
+};
+
+struct event_message {
+    struct message message;
+    __u32 event, tid;
+    __s64 thread_cpu_ns;
+};
+
+struct stats_message {
+    struct message message;
+    __u8 block[2048];
+};
+
+// The file behind a mapping, below any overlay.
+struct backing_file {
+    __u64 device, inode;
+};
+
+_Static_assert(sizeof(struct process_key) == 16, "a key must have no padding");
+_Static_assert(sizeof(struct message) == 32, "messages share this prefix");
+_Static_assert(sizeof(struct thread) <= 192, "a thread is built on the 512-byte BPF stack");

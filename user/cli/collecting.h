@@ -1,0 +1,14 @@
+// Options that the commands which collect have in common.
+#pragma once
+
+#include "cli/options.h"
+#include "collect/collector.h"
+
+// The tables fill this in.
+extern struct collector_options collecting;
+
+// --profile, --profile-hz, --runtime, --max-processes, --max-threads
+extern const struct option_spec collecting_options[];
+
+// --user, --cgroup, --command
+extern const struct option_spec process_filter_options[];

@@ -1,0 +1,213 @@
+// The command with no name: -p, --all and -- COMMAND.
+#include "base/invoker.h"
+#include "cli/collecting.h"
+#include "cli/commands.h"
+#include "collect/child.h"
+#include "collect/timeline.h"
+#include "render/live.h"
+#include "runtime/target.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define MAX_PID 4194304
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_CSV,
+    FORMAT_NONE,
+};
+
+static struct {
+    bool all, pauses;
+    int format;
+    int64_t duration_ns;
+    const char *recording;
+} settings;
+
+struct outputs {
+    struct output display, recording;
+    struct live_table table;
+};
+
+static int add_pids(const struct option_spec *option, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    char *rest = copy;
+
+    (void)option;
+    for (const char *word; (word = strsep(&rest, ", \n"));) {
+        int64_t pid;
+        bool repeated = false;
+        if (parse_integer(word, 1, MAX_PID, &pid) < 0)
+            return fail("'%s' is not a PID", word);
+        FOR_EACH (earlier, collecting.pids)
+            repeated |= *earlier == pid;
+        if (!repeated)
+            *LIST_ADD(collecting.pids) = pid;
+    }
+    return 0;
+}
+
+static const struct option_spec options[] = {
+    {"pid", 'p', "PID[,PID...]", "attach to running processes", .parse = add_pids},
+    {"all", 0, NULL, "follow every Poly/ML process on the host", option_flag,
+     .target = &settings.all},
+    {"interval", 'i', "TIME", "time between samples, as 1, 0.5, 500ms or 5m (default 1s)",
+     option_duration, &collecting.interval_ns, .least = 10 * NS_PER_MS},
+    {"duration", 'd', "TIME", "stop collecting after this long; a command runs on", option_duration,
+     &settings.duration_ns, .least = 1},
+    {"format", 0, "FORMAT", "what to display; json is JSON Lines", option_choice, &settings.format,
+     .choices = (const char *[]){"table", "json", "csv", "none", NULL}},
+    {"pauses", 0, NULL, "add a table row for each pause; in CSV, make the rows pauses, not samples",
+     option_flag, .target = &settings.pauses},
+    {"output", 'o', "FILE", "also write a recording, for report and export", option_text,
+     .target = &settings.recording},
+    {"events", 0, NULL, "also record each thread's stop and each root scan", option_flag,
+     .target = &collecting.detailed_events},
+    {0},
+};
+
+static int write_record(void *context, const struct record *record)
+{
+    struct outputs *outputs = context;
+
+    if (settings.recording && output_record(&outputs->recording, record) < 0)
+        return -1;
+    switch (settings.format) {
+    case FORMAT_TABLE:
+        return live_table_write(&outputs->table, record);
+    case FORMAT_JSON:
+        return output_record(&outputs->display, record);
+    case FORMAT_CSV:
+        return live_csv_write(&outputs->display, settings.pauses ? RECORD_PAUSE : RECORD_SAMPLE,
+                              record);
+    default:
+        return 0;
+    }
+}
+
+static int flush_outputs(void *context)
+{
+    struct outputs *outputs = context;
+
+    return output_flush(&outputs->recording) < 0 ? -1 : output_flush(&outputs->display);
+}
+
+static void release_outputs(struct outputs *outputs)
+{
+    live_table_release(&outputs->table);
+    output_release(&outputs->display);
+    output_release(&outputs->recording);
+    close_descriptor(&outputs->recording.fd);
+}
+
+static int choose_scope(const struct arguments *arguments)
+{
+    int chosen = (collecting.pids.count > 0) + settings.all + (arguments->command != NULL);
+
+    if (chosen != 1)
+        return fail("give %s of -p PID, --all and -- COMMAND; see 'polystat-bpf --help'",
+                    chosen ? "only one" : "one");
+    collecting.scope = settings.all ? SCOPE_ALL : arguments->command ? SCOPE_COMMAND : SCOPE_PIDS;
+    collecting.command = arguments->command;
+    collecting.thread_records = settings.recording || settings.format == FORMAT_JSON;
+
+    // Checked before anything is written, so that a slip does not empty an earlier recording.
+    FOR_EACH (pid, collecting.pids) {
+        CLEANUP(target_close) struct target target = NO_TARGET;
+        CLEANUP(located_runtime_release) struct located_runtime runtime = NO_RUNTIME;
+        if (target_inspect(*pid, &target, &runtime) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+// `child` is NULL when there is no command.
+static int collect(struct collector *collector, struct child *child)
+{
+    int64_t deadline_ns = settings.duration_ns ? monotonic_ns() + settings.duration_ns : UNKNOWN;
+
+    while (child ? !child_poll(child) : !signals_received()) {
+        if (collecting.scope == SCOPE_PIDS && collector_status(collector).processes == 0)
+            break;
+        signals_wait(collector_fd(collector), deadline_ns);
+        if (known(deadline_ns) && monotonic_ns() >= deadline_ns)
+            break;
+        if (collector_step(collector) < 0)
+            return -1;
+    }
+    return collector_finish(collector);
+}
+
+// A recording that cannot go on is no reason to kill the command, or to abandon it.
+static int run_command(struct collector **collector, const struct outputs *outputs)
+{
+    struct child child;
+    int status = child_start(collecting.command, -1, &child);
+
+    if (status != 0) {
+        notice("%s", error_message());
+        return status;
+    }
+
+    bool failed = collect(*collector, &child) < 0 && !outputs->display.pipe_closed;
+    if (failed)
+        notice("%s", error_message());
+    collector_close(TAKE(*collector));
+    while (!child_poll(&child))
+        signals_wait(-1, UNKNOWN);
+    // A shell stops its loop only if the command died of the interrupt.
+    if (WIFSIGNALED(child.wait_status) && WTERMSIG(child.wait_status) == SIGINT) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    return child_exit_status(&child) ?: failed ? EXIT_WRAPPER_FAILED : EXIT_OK;
+}
+
+DEFINE_CLEANUP(struct collector *, collector_close)
+
+static int trace(const struct arguments *arguments)
+{
+    CLEANUP(release_outputs)
+    struct outputs outputs = {
+        .display = arguments->command ? output_to(STDERR_FILENO, "standard error")
+                                      : output_to(STDOUT_FILENO, "standard output"),
+        .recording = output_to(-1, settings.recording),
+        .table = {.output = &outputs.display, .show_pauses = settings.pauses},
+    };
+    CLEANUP(collector_close_pointer) struct collector *collector = NULL;
+    struct sink sink = {write_record, flush_outputs, &outputs};
+
+    if (choose_scope(arguments) < 0 ||
+        (settings.recording && (outputs.recording.fd = invoker_create(settings.recording)) < 0))
+        return -1;
+    signals_catch();
+    if (collector_open(&collecting, sink, &collector) == 0) {
+        if (arguments->command)
+            return signals_received() ? 128 + signals_received()
+                                      : run_command(&collector, &outputs);
+        if (collect(collector, NULL) == 0)
+            return EXIT_OK;
+    }
+    if (!outputs.display.pipe_closed || arguments->command)
+        return -1;
+    // The reader has seen enough, as `head` does. The recording still gets what is pending.
+    return output_flush(&outputs.recording) < 0 ? -1 : EXIT_OK;
+}
+
+const struct command trace_command = {
+    .summary = "Show what Poly/ML processes are doing, without changing or restarting them",
+    .usage = (const char *[]){"-p PID[,PID...] [options]", "[options] -- COMMAND...",
+                              "--all [options]", NULL},
+    .options =
+        (const struct option_spec *[]){options, collecting_options, process_filter_options, NULL},
+    .examples =
+        (const char *[]){"sudo polystat-bpf -p 4242", "sudo polystat-bpf -p 4242 --pauses -d 30s",
+                         "sudo polystat-bpf -o build.jsonl --profile -- make",
+                         "sudo polystat-bpf --all --user builder --format json", NULL},
+    .takes_command = true,
+    .run = trace,
+};

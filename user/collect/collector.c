@@ -1,0 +1,294 @@
+// The collector's loop: what happens on each wake-up, tick and interval.
+#include "collect/child.h"
+#include "collect/describe.h"
+#include "collect/profiler.h"
+#include "collect/state.h"
+#include "collect/timeline.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+// Routine messages do not wake us, so we look this often however long the interval is.
+#define LONGEST_TICK_NS NS_PER_S
+// Without BPF, a command's processes are found, and read for the last time, by polling.
+#define POLLING_TICK_NS (20 * NS_PER_MS)
+#define DEFAULT_RELEASE_AFTER_NS (300 * NS_PER_S)
+#define SETTLE_ATTEMPTS 1000
+#define SETTLE_POLL_US 1000
+
+DEFINE_CLEANUP(struct collector *, collector_close)
+
+static int flush(struct collector *collector)
+{
+    return collector->sink.flush ? collector->sink.flush(collector->sink.context) : 0;
+}
+
+static int report_losses(struct collector *collector)
+{
+    struct losses losses = kernel_losses(collector->kernel);
+    bool events_lost = losses.events != collector->losses.events;
+    struct record record;
+
+    if (memcmp(&losses, &collector->losses, sizeof losses) == 0)
+        return 0;
+    collector->losses = losses;
+    record_init(&record, RECORD_LOSS);
+    record.time_us = unix_us(monotonic_ns());
+    record.loss = collector_status(collector).losses;
+    if (collector->sink.write(collector->sink.context, &record) < 0)
+        return -1;
+    // What was lost may have been the news of a process.
+    if (events_lost && (roster_adopt_unannounced(collector) < 0 || discover_by_scan(collector) < 0))
+        return -1;
+    return 0;
+}
+
+static int catch_up(struct collector *collector)
+{
+    if (!collector->kernel)
+        return 0;
+    if (kernel_drain(collector->kernel) < 0 ||
+        (collector->profiler && profiler_drain(collector->profiler) < 0))
+        return -1;
+    if (collector->candidates.count &&
+        (discover_candidates(collector) < 0 || kernel_drain(collector->kernel) < 0))
+        return -1;
+    return report_losses(collector);
+}
+
+static bool has_gone(const struct followed *followed)
+{
+    struct proc_stat stat;
+    char byte;
+
+    if (followed->hidden)
+        return kill(followed->pid, 0) < 0;
+    // After an exit or an exec, the memory file reads as empty.
+    return proc_stat(followed->target.directory, &stat) < 0 || stat.state == 'Z' ||
+           pread(followed->target.memory, &byte, 1, 0) == 0;
+}
+
+// Ends processes whose end we were not told of.
+static int end_the_departed(struct collector *collector)
+{
+    // Their last pauses, and perhaps the news itself, may be waiting.
+    if (catch_up(collector) < 0)
+        return -1;
+    MAP_FOR_EACH (struct followed, followed, collector->processes) {
+        bool ended = followed->in_kernel ? followed->has_ended || followed->times_missing > 1
+                                         : has_gone(followed);
+        if (ended && roster_end(collector, followed, ENDED_GONE) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int sample_all(struct collector *collector)
+{
+    if (catch_up(collector) < 0)
+        return -1;
+    MAP_FOR_EACH (struct followed, followed, collector->processes)
+        if (roster_sample(collector, followed) < 0 ||
+            (followed->profile && profiler_report(collector->profiler, followed) < 0))
+            return -1;
+    return roster_report_threads(collector, false) < 0 ? -1 : end_the_departed(collector);
+}
+
+static int poll_without_kernel(struct collector *collector)
+{
+    MAP_FOR_EACH (struct followed, followed, collector->processes)
+        followed_refresh(followed);
+    return end_the_departed(collector) < 0 ? -1 : discover_by_scan(collector);
+}
+
+static int arm_timer(struct collector *collector)
+{
+    bool polling = !collector->kernel && collector->options.scope == SCOPE_COMMAND;
+    int64_t tick_ns = monotonic_ns() + (polling ? POLLING_TICK_NS : LONGEST_TICK_NS);
+    int64_t at_ns = MIN(tick_ns, collector->next_sample_ns);
+    struct itimerspec timer = {.it_value = {at_ns / NS_PER_S, at_ns % NS_PER_S}};
+
+    if (timerfd_settime(collector->timer, TFD_TIMER_ABSTIME, &timer, NULL) < 0)
+        return fail("cannot set a timer: %m");
+    return 0;
+}
+
+static int tick(struct collector *collector)
+{
+    int64_t interval_ns = collector->options.interval_ns;
+    int64_t overdue_ns = monotonic_ns() - collector->next_sample_ns;
+
+    if (!collector->kernel && poll_without_kernel(collector) < 0)
+        return -1;
+    if (overdue_ns >= 0) {
+        collector->next_sample_ns += (overdue_ns / interval_ns + 1) * interval_ns;
+        if (sample_all(collector) < 0)
+            return -1;
+    }
+    runtimes_withdraw_changed(&collector->runtimes);
+    runtimes_release_unused(&collector->runtimes,
+                            collector->options.release_after_ns ?: DEFAULT_RELEASE_AFTER_NS);
+    return arm_timer(collector);
+}
+
+int collector_step(struct collector *collector)
+{
+    struct signalfd_siginfo lease_break;
+    uint64_t expirations;
+
+    if (read(collector->lease_signals, &lease_break, sizeof lease_break) > 0)
+        runtimes_withdraw_changed(&collector->runtimes);
+    if (catch_up(collector) < 0 ||
+        (read(collector->timer, &expirations, sizeof expirations) > 0 && tick(collector) < 0))
+        return -1;
+    return flush(collector);
+}
+
+int collector_sample(struct collector *collector)
+{
+    return sample_all(collector) < 0 ? -1 : flush(collector);
+}
+
+static bool any_is_exiting(const struct collector *collector)
+{
+    MAP_FOR_EACH (struct followed, followed, collector->processes)
+        if (!followed->hidden && !known(proc_rss_bytes(followed->target.directory)))
+            return true;
+    return false;
+}
+
+int collector_settle(struct collector *collector)
+{
+    for (int attempt = 0; attempt < SETTLE_ATTEMPTS; attempt++) {
+        if (end_the_departed(collector) < 0)
+            return -1;
+        if (!any_is_exiting(collector))
+            break;
+        usleep(SETTLE_POLL_US);
+    }
+    return flush(collector);
+}
+
+int collector_finish(struct collector *collector)
+{
+    if (collector_settle(collector) < 0 || sample_all(collector) < 0 ||
+        roster_report_threads(collector, true) < 0)
+        return -1;
+    MAP_FOR_EACH (struct followed, followed, collector->processes)
+        if (roster_end(collector, followed, ENDED_DETACHED) < 0)
+            return -1;
+    return flush(collector);
+}
+
+static int watch(struct collector *collector, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+
+    if (fd < 0 || epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd, &event) < 0)
+        return fail("cannot set up the event loop: %m");
+    return 0;
+}
+
+static int open_event_sources(struct collector *collector)
+{
+    sigset_t lease_signal;
+
+    sigemptyset(&lease_signal);
+    sigaddset(&lease_signal, SIGIO);
+    sigprocmask(SIG_BLOCK, &lease_signal, NULL);
+    collector->lease_signals = signalfd(-1, &lease_signal, SFD_NONBLOCK | SFD_CLOEXEC);
+    collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    collector->epoll = epoll_create1(EPOLL_CLOEXEC);
+    return watch(collector, collector->timer) < 0 ? -1 : watch(collector, collector->lease_signals);
+}
+
+static int open_kernel(struct collector *collector)
+{
+    const struct collector_options *options = &collector->options;
+
+    if (kernel_open(options, roster_on_message, collector, &collector->kernel) < 0) {
+        collector->no_kernel_because = xstrdup(error_message());
+        if (options->profile_hz)
+            notice("no profile: %s", collector->no_kernel_because);
+        return 0;
+    }
+    // Loading leaves megabytes of freed type information behind.
+    malloc_trim(0);
+    collector->runtimes.kernel = collector->kernel;
+    if (options->profile_hz &&
+        (profiler_open(collector->kernel, options, collector->sink, &collector->profiler) < 0 ||
+         watch(collector, profiler_fd(collector->profiler)) < 0))
+        return -1;
+    return watch(collector, kernel_fd(collector->kernel));
+}
+
+int collector_open(const struct collector_options *options, struct sink sink,
+                   struct collector **result)
+{
+    CLEANUP(collector_close_pointer) struct collector *collector = xcalloc(1, sizeof *collector);
+    CLEANUP(pool_release) struct pool pool = {0};
+    struct record header;
+
+    *collector = (struct collector){.options = *options,
+                                    .sink = sink,
+                                    .runtimes.detailed_events = options->detailed_events,
+                                    .began_since_boot_ns = clock_ns(CLOCK_BOOTTIME)};
+    raise_descriptor_limit();
+    if (open_event_sources(collector) < 0 || open_kernel(collector) < 0)
+        return -1;
+    if (options->scope == SCOPE_COMMAND)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    describe_host(options, &header, &pool);
+    if (sink.write(sink.context, &header) < 0 || discover_at_start(collector) < 0 ||
+        catch_up(collector) < 0 || roster_report_threads(collector, true) < 0)
+        return -1;
+    collector->next_sample_ns = monotonic_ns() + options->interval_ns;
+    if (arm_timer(collector) < 0 || flush(collector) < 0)
+        return -1;
+    *result = TAKE(collector);
+    return 0;
+}
+
+int collector_fd(const struct collector *collector)
+{
+    return collector->epoll;
+}
+
+struct collector_status collector_status(const struct collector *collector)
+{
+    const struct losses *losses = &collector->losses;
+
+    return (struct collector_status){
+        .has_bpf = collector->kernel != NULL,
+        .processes = map_count(&collector->processes),
+        .runtimes = runtimes_probed(&collector->runtimes),
+        .losses = {losses->events, losses->processes, losses->threads},
+    };
+}
+
+void collector_close(struct collector *collector)
+{
+    if (!collector)
+        return;
+    MAP_FOR_EACH (struct followed, followed, collector->processes) {
+        if (followed->profile)
+            profiler_forget(collector->profiler, followed);
+        followed_free(followed);
+    }
+    map_clear(&collector->processes, NULL);
+    map_clear(&collector->said, NULL);
+    profiler_close(collector->profiler);
+    runtimes_close(&collector->runtimes);
+    kernel_close(collector->kernel);
+    close_descriptor(&collector->epoll);
+    close_descriptor(&collector->timer);
+    close_descriptor(&collector->lease_signals);
+    free(collector->candidates.items);
+    free(collector->no_kernel_because);
+    free(collector);
+}

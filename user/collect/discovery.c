@@ -1,0 +1,141 @@
+// Finding processes. Those whose runtime has probes announce themselves; this finds the rest.
+#include "collect/describe.h"
+#include "collect/state.h"
+
+#define MAX_COMMAND_WORDS_TRIED 64
+
+static bool is_accepted(const struct collector *collector, const struct target *target,
+                        const struct located_runtime *located)
+{
+    CLEANUP(pool_release) struct pool pool = {0};
+    struct record record;
+
+    if (!collector->options.accept)
+        return true;
+    describe_process(target->pid, target, located, NULL, &record, &pool);
+    return collector->options.accept(&record, collector->options.accept_context);
+}
+
+static int64_t read_allocation_mark(struct target *target)
+{
+    CLEANUP(pool_release) struct pool pool = {0};
+    struct stats stats;
+
+    if (!target_read_stats(target, &stats, &pool))
+        return UNKNOWN;
+    return known_difference(stats.by_id[STAT_ALLOCATION_FREE], stats.by_id[STAT_HEAP]);
+}
+
+// Takes over `located`. With BPF the process is followed from the next kernel_follow_wanted().
+static int follow(struct collector *collector, struct target *target,
+                  struct located_runtime *located, const struct proc_stat *stat)
+{
+    uint64_t load_bias = located->load_bias;
+    pid_t only_pid = collector->options.scope == SCOPE_PIDS ? target->pid : 0;
+    struct runtime *runtime = runtimes_add(&collector->runtimes, located, only_pid);
+
+    if (!collector->kernel)
+        return roster_adopt_without_kernel(collector, target, runtime, stat);
+
+    struct wanted_process wanted = {.load_bias = load_bias,
+                                    .allocation_mark = read_allocation_mark(target),
+                                    .config = target_read_config(target),
+                                    .runtime_id = runtime->id};
+    kernel_want(collector->kernel, target->pid, &wanted);
+    return 0;
+}
+
+static int follow_if_polyml(struct collector *collector, pid_t pid)
+{
+    CLEANUP(target_close) struct target target = NO_TARGET;
+    CLEANUP(located_runtime_release) struct located_runtime located = NO_RUNTIME;
+    struct proc_stat stat;
+
+    if (pid == getpid() || roster_find_pid(collector, pid) || target_open(pid, &target) < 0 ||
+        proc_stat(target.directory, &stat) < 0 || stat.flags & PROC_FLAG_KERNEL_THREAD)
+        return 0;
+    // With one thread it is still starting, or is a fork that is probably about to exec.
+    if (stat.threads < 2 || locate_in_process(target.directory, &located) <= 0)
+        return 0;
+    target_set_runtime(&target, &located.file, located.load_bias);
+    return is_accepted(collector, &target, &located) ? follow(collector, &target, &located, &stat)
+                                                     : 0;
+}
+
+static int follow_wanted(struct collector *collector)
+{
+    return collector->kernel ? kernel_follow_wanted(collector->kernel) : 0;
+}
+
+static int follow_each(struct collector *collector, pid_list pids)
+{
+    AUTO_FREE pid_t *items = pids.items;
+
+    FOR_EACH (pid, pids)
+        if (follow_if_polyml(collector, *pid) < 0)
+            return -1;
+    return follow_wanted(collector);
+}
+
+int discover_candidates(struct collector *collector)
+{
+    if (!collector->candidates.count)
+        return 0;
+    return follow_each(collector, TAKE_VALUE(collector->candidates, (pid_list){0}));
+}
+
+int discover_by_scan(struct collector *collector)
+{
+    pid_list pids = {0};
+
+    if (collector->options.scope == SCOPE_ALL)
+        proc_list_all(&pids);
+    else if (collector->options.scope == SCOPE_COMMAND)
+        proc_list_descendants(getpid(), &pids);
+    return follow_each(collector, pids);
+}
+
+static int follow_named(struct collector *collector, pid_t pid)
+{
+    CLEANUP(target_close) struct target target = NO_TARGET;
+    CLEANUP(located_runtime_release) struct located_runtime located = NO_RUNTIME;
+    struct proc_stat stat = {0};
+
+    if (target_inspect(pid, &target, &located) < 0)
+        return -1;
+    proc_stat(target.directory, &stat);
+    return follow(collector, &target, &located, &stat);
+}
+
+static struct runtime *probe_in_advance(struct collector *collector, const char *program)
+{
+    struct located_runtime located;
+
+    if (!locate_for_program(program, &located))
+        return NULL;
+
+    struct runtime *runtime = runtimes_add(&collector->runtimes, &located, 0);
+    runtime->pinned = true;
+    return runtime;
+}
+
+int discover_at_start(struct collector *collector)
+{
+    const struct collector_options *options = &collector->options;
+
+    if (options->scope == SCOPE_PIDS) {
+        FOR_EACH (pid, options->pids)
+            if (follow_named(collector, *pid) < 0)
+                return -1;
+        return follow_wanted(collector);
+    }
+    FOR_EACH (program, options->runtimes)
+        if (!probe_in_advance(collector, *program))
+            return fail("--runtime: %s is neither libpolyml nor a Poly/ML program with symbols",
+                        *program);
+    // Any word may name the program, as in `env X=1 poly` or `taskset -c 0 ./prover`.
+    for (size_t i = 0; options->command && options->command[i] && i < MAX_COMMAND_WORDS_TRIED; i++)
+        probe_in_advance(collector, options->command[i]);
+    probe_in_advance(collector, "poly");
+    return discover_by_scan(collector);
+}

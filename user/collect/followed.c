@@ -1,0 +1,338 @@
+#include "collect/followed.h"
+
+#include "collect/timeline.h"
+#include "proc/proc.h"
+#include "record/fields.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+static int64_t process_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : UNKNOWN;
+}
+
+struct followed *followed_new(pid_t pid, struct runtime *runtime, struct target *target,
+                              int64_t began_ns, bool from_start)
+{
+    struct followed *followed = xcalloc(1, sizeof *followed);
+    struct proc_stat stat;
+
+    followed->pid = pid;
+    followed->runtime = runtime;
+    followed->probed = !runtime->unprobed_because;
+    followed->target = TAKE_VALUE(*target, NO_TARGET);
+    followed->began_ns = began_ns;
+    followed->peak_rss_bytes = UNKNOWN;
+    runtime->users++;
+    schema_clear(totals_fields, &followed->totals);
+    schema_clear(stats_fields, &followed->stats);
+    if (from_start)
+        return followed;
+
+    target_read_stats(&followed->target, &followed->stats, &followed->stats_pool);
+    memcpy(followed->first_stats.by_id, followed->stats.by_id, sizeof followed->stats.by_id);
+    followed->first_cpu_ns = process_cpu_ns(pid);
+    if (proc_stat(followed->target.directory, &stat) == 0) {
+        followed->first_minor_faults = stat.minor_faults;
+        followed->first_major_faults = stat.major_faults;
+    }
+    return followed;
+}
+
+void followed_free(struct followed *followed)
+{
+    followed->runtime->users--;
+    followed->runtime->unused_since_ns = monotonic_ns();
+    target_close(&followed->target);
+    pool_release(&followed->stats_pool);
+    free(followed);
+}
+
+// Totals never fall, though readings taken without a lock can, by a hair. UNKNOWN is least.
+static void raise_to(int64_t *total, int64_t value)
+{
+    *total = MAX(*total, known(value) ? MAX(value, 0) : value);
+}
+
+static int64_t stat_growth(const struct followed *followed, enum stat_id id)
+{
+    return known_difference(followed->stats.by_id[id], followed->first_stats.by_id[id]);
+}
+
+static void keep_stats(struct followed *followed, const struct stats *stats, struct pool *pool)
+{
+    struct totals *totals = &followed->totals;
+
+    pool_release(&followed->stats_pool);
+    followed->stats_pool = *pool;
+    followed->stats = *stats;
+    raise_to(&totals->peak_heap_bytes, stats->by_id[STAT_HEAP]);
+    if (followed->probed)
+        return;
+    raise_to(&totals->minor_count, stat_growth(followed, STAT_PARTIAL_GCS));
+    raise_to(&totals->major_count, stat_growth(followed, STAT_FULL_GCS));
+    raise_to(&totals->gc_ns, stat_growth(followed, STAT_GC_REAL));
+    raise_to(&totals->gc_cpu_ns,
+             known_sum(stat_growth(followed, STAT_GC_USER), stat_growth(followed, STAT_GC_SYSTEM)));
+}
+
+static void refresh_without_kernel(struct followed *followed)
+{
+    struct totals *totals = &followed->totals;
+    // Read first: if the directory is still good afterwards, the PID still meant this process.
+    int64_t cpu_ns = process_cpu_ns(followed->pid);
+    struct proc_stat stat;
+
+    if (proc_stat(followed->target.directory, &stat) < 0)
+        return;
+    raise_to(&totals->cpu_ns, known_difference(cpu_ns, followed->first_cpu_ns));
+    raise_to(&totals->minor_faults, stat.minor_faults - followed->first_minor_faults);
+    raise_to(&totals->major_faults, stat.major_faults - followed->first_major_faults);
+}
+
+static void read_peak_rss(struct followed *followed)
+{
+    int64_t kib = proc_labelled_number(followed->target.directory, "status", "VmHWM:");
+
+    if (known(kib))
+        raise_to(&followed->peak_rss_bytes, kib * 1024);
+}
+
+bool followed_refresh(struct followed *followed)
+{
+    struct pool pool = {0};
+    struct stats stats;
+
+    followed->read_ns = monotonic_ns();
+    if (!followed->in_kernel) {
+        refresh_without_kernel(followed);
+        read_peak_rss(followed);
+    }
+    if (!target_read_stats(&followed->target, &stats, &pool))
+        return false;
+    keep_stats(followed, &stats, &pool);
+    return true;
+}
+
+void followed_set_last_stats(struct followed *followed, const uint8_t *block, size_t size)
+{
+    struct pool pool = {0};
+    struct stats stats;
+
+    if (stats_from_block(block, size, &stats, &pool) == 0)
+        keep_stats(followed, &stats, &pool);
+}
+
+// A state clock wraps after 13 days of thread time, which 1,000 threads pass in 19 minutes.
+// Of the values that fit the reading, this takes the one nearest to what the counts suggest.
+static int64_t unwrap(struct unwrapped_clock *clock, uint64_t word, int64_t elapsed_ns, int64_t now)
+{
+    uint64_t count = clock_count(word), time = clock_time(word, now);
+    uint64_t expected = (clock->count + count) * elapsed_ns / 2;
+
+    clock->total_ns += expected + clock_difference(time, clock->time + expected);
+    clock->time = time;
+    clock->count = count;
+    return clock->total_ns;
+}
+
+static void merge_scheduler(struct followed *followed, const struct process *entry, int64_t now)
+{
+    struct totals *totals = &followed->totals;
+    int64_t elapsed_ns = MAX(now - followed->began_ns - MAX(totals->observed_ns, 0), 0);
+
+    for (size_t state = 0; state < STATE_COUNT; state++) {
+        int64_t time = 0;
+        for (size_t group = 0; group < 2; group++)
+            time += unwrap(&followed->clocks[group][state], entry->state_clock[group][state],
+                           elapsed_ns, now);
+        raise_to(&totals->state_ns[state], time);
+    }
+    raise_to(&totals->cpu_ns, totals->state_ns[STATE_RUNNING] +
+                                  entry->cpu_correction_ns[SIDE_MUTATOR] +
+                                  entry->cpu_correction_ns[SIDE_GC]);
+    totals->switches = entry->switches;
+    totals->minor_faults = entry->minor_faults;
+    totals->major_faults = entry->major_faults;
+    totals->lost_events = entry->lost_events;
+    followed->stop_clock = entry->stop_clock;
+}
+
+// CPU time of a stop that is still open, so that a long pause is not put down to the mutator.
+static int64_t open_stop_cpu_ns(const struct process *entry, int64_t now)
+{
+    uint64_t running = clock_time(entry->state_clock[0][STATE_RUNNING], now) +
+                       clock_time(entry->state_clock[1][STATE_RUNNING], now);
+
+    if (entry->stop_stage != STOP_OPEN || !entry->pause.stopped.running_ns)
+        return 0;
+    return clock_difference(running, entry->pause.stopped.running_ns);
+}
+
+static void merge_probes(struct followed *followed, const struct process *entry, int64_t now)
+{
+    const struct runtime_layout *layout = &followed->runtime->located.file.layout;
+    const struct gc_totals *gc = &entry->totals;
+    struct totals *totals = &followed->totals;
+
+    totals->minor_count = gc->minor_count;
+    totals->major_count = gc->major_count;
+    totals->pause_count = gc->pause_count;
+    totals->out_of_store_count = gc->out_of_store_count;
+    totals->pause_ns = gc->pause_ns;
+    totals->safepoint_ns = gc->safepoint_ns;
+    totals->gc_ns = gc->gc_ns;
+    totals->max_pause_ns = gc->pause_count ? (int64_t)gc->max_pause_ns : UNKNOWN;
+    memcpy(totals->phase_ns, gc->phase_ns, sizeof gc->phase_ns);
+    memcpy(totals->pause_histogram, gc->pause_histogram, sizeof gc->pause_histogram);
+    memcpy(totals->safepoint_histogram, gc->safepoint_histogram, sizeof gc->safepoint_histogram);
+    totals->gc_runqueue_wait_ns = gc->runqueue_wait_ns;
+    raise_to(&totals->gc_cpu_ns,
+             gc->running_ns + entry->cpu_correction_ns[SIDE_GC] + open_stop_cpu_ns(entry, now));
+
+    if (!entry->single_threaded && (!entry->allocation_gap || gc->allocated))
+        raise_to(&totals->allocated_bytes, gc->allocated);
+    else
+        totals->allocated_bytes = UNKNOWN;
+    if (layout->probe_address[PROBE_PROMOTED])
+        totals->promoted_bytes = gc->promoted;
+    if (layout->probe_address[PROBE_SHARED])
+        totals->shared_bytes = gc->shared;
+    if (gc->peak_heap)
+        raise_to(&totals->peak_heap_bytes, gc->peak_heap);
+    if (gc->peak_live) {
+        totals->live_bytes = gc->live;
+        totals->peak_live_bytes = gc->peak_live;
+    }
+}
+
+// Adds what was allocated since the last pause, if the block was read with the world running.
+static void add_recent_allocation(struct followed *followed, const struct process *entry)
+{
+    const int64_t *stats = followed->stats.by_id;
+    int64_t mark = known_difference(stats[STAT_ALLOCATION_FREE], stats[STAT_HEAP]);
+
+    if (known(followed->totals.allocated_bytes) && entry->stop_stage == STOP_NONE &&
+        (int64_t)entry->released_ns < followed->read_ns && !entry->finished)
+        raise_to(
+            &followed->totals.allocated_bytes,
+            known_sum(entry->totals.allocated, known_difference(entry->allocation_mark, mark)));
+}
+
+static void merge(struct followed *followed, const struct process *entry, int64_t now)
+{
+    struct totals *totals = &followed->totals;
+
+    if (entry)
+        merge_scheduler(followed, entry, now);
+    if (entry && followed->probed)
+        merge_probes(followed, entry, now);
+    raise_to(&totals->mutator_cpu_ns, known_difference(totals->cpu_ns, totals->gc_cpu_ns));
+    raise_to(&totals->observed_ns, now - followed->began_ns);
+}
+
+static void describe_progress(const struct followed *followed, const struct process *entry,
+                              int64_t now, struct pause_in_progress *pause)
+{
+    bool watched = entry && !followed->runtime->unprobed_because;
+
+    if (watched && entry->boundary_seen) {
+        if (!entry->requested_ns || entry->stop_stage == STOP_CLOSED)
+            return;
+        pause->phase =
+            entry->stop_stage == STOP_OPEN ? entry->phase % PHASE_COUNT : PHASE_SAFEPOINT;
+        pause->age_ns = MAX(now - (int64_t)entry->requested_ns, 0);
+        return;
+    }
+    // No probe has fired, so a stop that the runtime shows began before we came.
+    pause->phase = target_read_phase(&followed->target, &followed->stats);
+    if (watched && known(pause->phase)) {
+        pause->age_ns = now - followed->began_ns;
+        pause->began_unseen = true;
+    }
+}
+
+void followed_sample(struct followed *followed, const struct process *entry, bool fresh_stats,
+                     struct record *record)
+{
+    struct sample_record *sample = &record->sample;
+    int64_t now = monotonic_ns();
+
+    merge(followed, entry, now);
+    record_init(record, RECORD_SAMPLE);
+    record->time_us = unix_us(now);
+    record->pid = followed->pid;
+    if (fresh_stats)
+        sample->stats = followed->stats;
+    if (fresh_stats && entry && !followed->runtime->unprobed_because)
+        add_recent_allocation(followed, entry);
+    for (size_t state = 0; entry && state < STATE_COUNT; state++)
+        sample->threads[state] =
+            followed->clocks[0][state].count + followed->clocks[1][state].count;
+    sample->totals = followed->totals;
+    describe_progress(followed, entry, now, &sample->pause);
+    sample->rss_bytes = proc_rss_bytes(followed->target.directory);
+    raise_to(&followed->peak_rss_bytes, sample->rss_bytes);
+}
+
+static void describe_end(const struct process *entry, struct summary_record *summary)
+{
+    int status = entry->exit_code;
+
+    if (entry->execed) {
+        summary->ended = ENDED_EXEC;
+    } else if (WIFSIGNALED(status)) {
+        summary->ended = ENDED_SIGNAL;
+        summary->signal = WTERMSIG(status);
+    } else {
+        summary->ended = ENDED_EXIT;
+        summary->exit_status = WEXITSTATUS(status);
+    }
+}
+
+static const char *why_incomplete(const struct followed *followed, const struct process *entry,
+                                  enum ending ended)
+{
+    if (entry && entry->lost_threads)
+        return "the thread table was full, so some threads are not counted";
+    if (followed->probed && followed->runtime->unprobed_because)
+        return followed->runtime->unprobed_because;
+    if (!followed->probed)
+        return ended == ENDED_DETACHED ? NULL
+                                       : "collections after the last reading are not counted";
+    if (!entry || !known(followed->totals.allocated_bytes))
+        return NULL;
+    if (entry->allocation_gap)
+        return "allocation next to a pause that we did not see whole is not counted";
+    if (ended != ENDED_DETACHED && !entry->finished)
+        return "it ended abruptly, so the last of its allocation is not counted";
+    return NULL;
+}
+
+void followed_summary(struct followed *followed, const struct process *entry, enum ending ended,
+                      struct record *record)
+{
+    struct summary_record *summary = &record->summary;
+    int64_t now = entry && entry->ended_ns ? (int64_t)entry->ended_ns : monotonic_ns();
+
+    record_init(record, RECORD_SUMMARY);
+    record->time_us = unix_us(now);
+    record->pid = followed->pid;
+    summary->ended = ended;
+    if (entry && entry->ended_ns) {
+        describe_end(entry, summary);
+        raise_to(&followed->peak_rss_bytes, entry->peak_rss_pages * getpagesize());
+    } else {
+        read_peak_rss(followed);
+    }
+    merge(followed, entry, now);
+    summary->totals = followed->totals;
+    summary->peak_rss_bytes = followed->peak_rss_bytes;
+    summary->stats = followed->stats;
+    summary->incomplete = why_incomplete(followed, entry, summary->ended);
+    if (summary->ended == ENDED_DETACHED || (entry && entry->boundary_seen))
+        describe_progress(followed, entry, now, &summary->pause);
+}

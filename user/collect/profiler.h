@@ -1,0 +1,27 @@
+// Stack sampling, as the collector drives it.
+#pragma once
+
+#include "collect/followed.h"
+
+struct profiler;
+
+// Called between opening and loading the skeleton, whether or not a profile was asked for.
+int profiler_prepare(struct collector_bpf *skeleton, const struct collector_options *options);
+
+int profiler_open(struct kernel *kernel, const struct collector_options *options, struct sink sink,
+                  struct profiler **profiler);
+void profiler_close(struct profiler *profiler); // accepts NULL
+
+// Becomes readable when profiler_drain() has work. That is also called at every other wake-up.
+int profiler_fd(const struct profiler *profiler);
+int profiler_drain(struct profiler *profiler);
+
+// Sets followed->profile and returns true if the process can be profiled. The three functions
+// after it are called only for such a process.
+bool profiler_follow(struct profiler *profiler, struct followed *followed,
+                     const struct process *entry);
+void profiler_on_pause(struct profiler *profiler, struct followed *followed,
+                       const struct record *pause);
+// Writes the profile records of the span since the last call.
+int profiler_report(struct profiler *profiler, struct followed *followed);
+void profiler_forget(struct profiler *profiler, struct followed *followed);

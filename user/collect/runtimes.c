@@ -1,0 +1,177 @@
+#include "collect/runtimes.h"
+
+#include "collect/timeline.h"
+
+#include <bpf/bpf.h>
+#include <collector.skel.h>
+#include <fcntl.h>
+
+// Each holds descriptors, and any user can make more.
+#define MAX_PROBED_RUNTIMES 512
+
+static int layouts(const struct runtimes *runtimes)
+{
+    return bpf_map__fd(runtimes->kernel->skeleton->maps.runtimes);
+}
+
+static bool has_changed(const struct runtime *runtime)
+{
+    struct stat now;
+
+    if (runtime->leased && fcntl(runtime->located.fd, F_GETLEASE) != F_RDLCK)
+        return true;
+    return fstat(runtime->located.fd, &now) < 0 || now.st_size != runtime->status.st_size ||
+           now.st_mtim.tv_sec != runtime->status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != runtime->status.st_mtim.tv_nsec;
+}
+
+static void remove_probes(struct runtimes *runtimes, struct runtime *runtime)
+{
+    if (runtimes->kernel)
+        bpf_map_delete_elem(layouts(runtimes), &runtime->id);
+    uprobes_detach(&runtime->uprobes);
+    if (TAKE_VALUE(runtime->leased, false))
+        fcntl(runtime->located.fd, F_SETLEASE, F_UNLCK);
+}
+
+static int insert_probes(struct runtimes *runtimes, struct runtime *runtime)
+{
+    const struct runtime_file *file = &runtime->located.file;
+    __u64 offsets[PROBE_COUNT], cookies[PROBE_COUNT];
+    struct uprobe_request request = {.program = runtimes->kernel->skeleton->progs.on_probe,
+                                     .multi = runtimes->kernel->has_multi_uprobes,
+                                     .file = runtime->located.fd,
+                                     .pid = runtime->only_pid,
+                                     .offsets = offsets,
+                                     .cookies = cookies};
+
+    if (runtimes_probed(runtimes) >= MAX_PROBED_RUNTIMES)
+        return fail("%d runtime files are probed already", MAX_PROBED_RUNTIMES);
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        if (!file->probe_offset[probe] || (probe == PROBE_ROOT_SCAN && !runtimes->detailed_events))
+            continue;
+        offsets[request.count] = file->probe_offset[probe];
+        cookies[request.count++] = (__u64)runtime->id << COOKIE_PROBE_BITS | probe;
+    }
+
+    // Probes belong to the inode. If it were overwritten with another build, they would land
+    // inside that build's instructions. A lease makes a writer wait, and sends us SIGIO.
+    runtime->leased = !runtime->only_pid && fcntl(runtime->located.fd, F_SETLEASE, F_RDLCK) == 0;
+    if (uprobes_attach(&request, &runtime->uprobes) < 0)
+        return -1;
+    if (bpf_map_update_elem(layouts(runtimes), &runtime->id, &file->layout, BPF_NOEXIST) < 0)
+        return fail("%m");
+    runtime->probed_ns = monotonic_ns();
+    return 0;
+}
+
+static char *try_to_probe(struct runtimes *runtimes, struct runtime *runtime)
+{
+    const struct located_runtime *located = &runtime->located;
+
+    if (located->file.missing_symbol)
+        return xformat("%s lacks the symbol %s: use a build that is not stripped, or link it with "
+                       "the shared libpolyml",
+                       located->path, located->file.missing_symbol);
+    if (!runtimes->kernel)
+        return xstrdup("BPF is not in use");
+    if (insert_probes(runtimes, runtime) == 0)
+        return NULL;
+    remove_probes(runtimes, runtime);
+    return xformat("cannot put probes in %s: %s; 'polystat-bpf doctor' checks the kernel",
+                   located->path, error_message());
+}
+
+static struct runtime *find_same(const struct runtimes *runtimes, const struct runtime *wanted,
+                                 bool by_backing)
+{
+    MAP_FOR_EACH (struct runtime, runtime, runtimes->by_id) {
+        bool same = by_backing ? runtime->backing.device == wanted->backing.device &&
+                                     runtime->backing.inode == wanted->backing.inode
+                               : runtime->status.st_dev == wanted->status.st_dev &&
+                                     runtime->status.st_ino == wanted->status.st_ino;
+        if (same && !runtime->withdrawn && runtime->only_pid == wanted->only_pid)
+            return runtime;
+    }
+    return NULL;
+}
+
+struct runtime *runtimes_add(struct runtimes *runtimes, struct located_runtime *located,
+                             pid_t only_pid)
+{
+    struct runtime added = {.located = TAKE_VALUE(*located, NO_RUNTIME), .only_pid = only_pid};
+    bool identified = true;
+
+    runtimes_withdraw_changed(runtimes);
+    fstat(added.located.fd, &added.status);
+
+    // Containers of one image reach one inode by many paths, and a hit must count once.
+    struct runtime *runtime = find_same(runtimes, &added, false);
+    if (!runtime && runtimes->kernel && !only_pid) {
+        identified = kernel_backing_file(runtimes->kernel, added.located.fd, &added.backing) == 0;
+        runtime = identified ? find_same(runtimes, &added, true) : NULL;
+    }
+    if (runtime) {
+        located_runtime_release(&added.located);
+    } else {
+        runtime = xcalloc(1, sizeof *runtime);
+        *runtime = added;
+        runtime->id = ++runtimes->last_id;
+        runtime->unprobed_because =
+            identified ? try_to_probe(runtimes, runtime) : xstrdup(error_message());
+        map_put(&runtimes->by_id, &runtime->id, sizeof runtime->id, runtime);
+    }
+    runtime->unused_since_ns = monotonic_ns();
+    return runtime;
+}
+
+struct runtime *runtimes_get(const struct runtimes *runtimes, uint32_t id)
+{
+    return map_get(&runtimes->by_id, &id, sizeof id);
+}
+
+size_t runtimes_probed(const struct runtimes *runtimes)
+{
+    size_t count = 0;
+
+    MAP_FOR_EACH (struct runtime, runtime, runtimes->by_id)
+        count += !runtime->unprobed_because;
+    return count;
+}
+
+void runtimes_withdraw_changed(struct runtimes *runtimes)
+{
+    MAP_FOR_EACH (struct runtime, runtime, runtimes->by_id) {
+        if (runtime->withdrawn || runtime->only_pid || !has_changed(runtime))
+            continue;
+        remove_probes(runtimes, runtime);
+        runtime->withdrawn = true;
+        runtime->pinned = false;
+        if (!runtime->unprobed_because)
+            runtime->unprobed_because = xformat(
+                "%s was opened for writing, so its probes were removed", runtime->located.path);
+    }
+}
+
+static void release(struct runtimes *runtimes, struct runtime *runtime)
+{
+    remove_probes(runtimes, runtime);
+    map_remove(&runtimes->by_id, &runtime->id, sizeof runtime->id);
+    located_runtime_release(&runtime->located);
+    free(runtime->unprobed_because);
+    free(runtime);
+}
+
+void runtimes_release_unused(struct runtimes *runtimes, int64_t unused_for_ns)
+{
+    MAP_FOR_EACH (struct runtime, runtime, runtimes->by_id)
+        if (!runtime->users && !runtime->pinned &&
+            monotonic_ns() - runtime->unused_since_ns >= unused_for_ns)
+            release(runtimes, runtime);
+}
+
+void runtimes_close(struct runtimes *runtimes)
+{
+    MAP_FOR_EACH (struct runtime, runtime, runtimes->by_id)
+        release(runtimes, runtime);
+}

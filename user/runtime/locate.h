@@ -1,0 +1,23 @@
+// Finding the runtime that a process has mapped, or that a program would map.
+#pragma once
+
+#include "runtime/runtime_file.h"
+
+struct located_runtime {
+    struct runtime_file file;
+    int fd;
+    char *path; // printable
+    uint64_t load_bias;
+};
+
+#define NO_RUNTIME ((struct located_runtime){.fd = -1})
+
+void located_runtime_release(struct located_runtime *runtime);
+
+// `process` is a descriptor of /proc/PID. Returns 1 if found, 0 if it is not Poly/ML, and -1
+// with errno set if we may not look.
+int locate_in_process(int process, struct located_runtime *runtime);
+
+// `program` is a runtime library, or an executable that holds or loads one. Without a slash it
+// is looked up in PATH. Nothing is run.
+bool locate_for_program(const char *program, struct located_runtime *runtime);
