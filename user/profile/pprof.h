@@ -1,0 +1,7 @@
+// A merged profile in the format that pprof, Pyroscope and Parca read.
+#pragma once
+
+#include "profile/stack_table.h"
+
+// Returns the malloc'd, gzipped file, and stores its size. An empty table gives a valid file.
+void *pprof_encode(const struct stack_table *table, size_t *size);

@@ -1,0 +1,194 @@
+#include "profile/stack_table.h"
+
+#include <string.h>
+
+static int64_t capped_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+void amount_add(struct amount *sum, struct amount more)
+{
+    sum->samples = capped_sum(sum->samples, more.samples);
+    sum->weight = capped_sum(sum->weight, more.weight);
+}
+
+int64_t stack_table_find(const struct stack_table *table, const char *name)
+{
+    return (intptr_t)map_get(&table->name_indexes, name, strlen(name)) - 1;
+}
+
+uint32_t stack_table_name(struct stack_table *table, const char *name)
+{
+    int64_t index = stack_table_find(table, name);
+
+    if (index >= 0)
+        return index;
+    *LIST_ADD(table->names) = xstrdup(name);
+    map_put(&table->name_indexes, name, strlen(name), (void *)table->names.count);
+    return table->names.count - 1;
+}
+
+// Returns the table's own copy, whose address is the same for equal lists.
+static const struct stack_label *keep_labels(struct stack_table *table,
+                                             const struct stack_label *labels)
+{
+    static const struct stack_label none[1];
+    AUTO_FREE char *key = NULL;
+    size_t key_size, count = 0;
+
+    if (!labels || !labels->key)
+        return none;
+    FILE *stream = must_allocate(open_memstream(&key, &key_size));
+    for (; labels[count].key; count++)
+        fprintf(stream, "%s%c%s%c", labels[count].key, 0, labels[count].value ?: "", 0);
+    fclose(stream);
+
+    struct stack_label *kept = map_get(&table->label_sets, must_allocate(key), key_size);
+    if (kept)
+        return kept;
+    kept = xcalloc(count + 1, sizeof *kept);
+    for (size_t i = 0; i < count; i++) {
+        kept[i].key = pool_keep(&table->label_texts, xstrdup(labels[i].key));
+        kept[i].value = pool_keep(&table->label_texts, xstrdup(labels[i].value ?: ""));
+    }
+    map_put(&table->label_sets, key, key_size, kept);
+    return kept;
+}
+
+static bool is_full(const struct stack_table *table)
+{
+    return table->most_stacks && map_count(&table->stacks) >= table->most_stacks;
+}
+
+// Returns NULL if the stack is new and may not be added.
+static struct merged_stack *find_stack(struct stack_table *table, const uint32_t *frames,
+                                       size_t depth, const struct stack_label *labels, bool may_add)
+{
+    AUTO_FREE struct merged_stack *wanted = xcalloc(1, sizeof *wanted + depth * sizeof *frames);
+    const char *key = (char *)&wanted->labels; // the labels and the frames that follow them
+    size_t key_size = (char *)(wanted->frames + depth) - key;
+
+    wanted->depth = depth;
+    wanted->labels = labels;
+    memcpy(wanted->frames, frames, depth * sizeof *frames);
+    struct merged_stack *found = map_get(&table->stacks, key, key_size);
+    if (found || !may_add)
+        return found;
+    map_put(&table->stacks, key, key_size, wanted);
+    return TAKE(wanted);
+}
+
+// `frames` is NULL for a stack that is known not to fit.
+static void add_labelled(struct stack_table *table, const uint32_t *frames, size_t depth,
+                         struct amount amount, const struct stack_label *labels)
+{
+    struct merged_stack *stack =
+        frames ? find_stack(table, frames, depth, labels, !is_full(table)) : NULL;
+
+    if (!stack) {
+        uint32_t overflow = stack_table_name(table, FRAME_OVERFLOW);
+        stack = find_stack(table, &overflow, 1, labels, true);
+    }
+    amount_add(&stack->amount, amount);
+    amount_add(&table->total, amount);
+}
+
+void stack_table_add_stack(struct stack_table *table, const uint32_t *frames, size_t depth,
+                           struct amount amount, const struct stack_label *labels)
+{
+    add_labelled(table, frames, depth, amount, keep_labels(table, labels));
+}
+
+static struct amount amount_of(const struct profile_record *profile,
+                               const struct profile_stack *stack)
+{
+    struct amount amount = {MAX(0, stack->count), MAX(0, stack->bytes)};
+
+    if (profile->kind == PROFILE_CPU &&
+        __builtin_mul_overflow(amount.samples, MAX(0, profile->period_ns), &amount.weight))
+        amount.weight = INT64_MAX;
+    return amount;
+}
+
+static void widen_span(struct stack_table *table, const struct record *record)
+{
+    if (record->time_us <= 0)
+        return;
+    int64_t from_us = MAX(0, record->time_us - MAX(0, record->profile.duration_ns) / NS_PER_US);
+    table->from_us = table->to_us ? MIN(table->from_us, from_us) : from_us;
+    table->to_us = MAX(table->to_us, record->time_us);
+}
+
+// The table's index for one of a record's, or -1 if the name is new and the table is full.
+static int64_t translate_frame(struct stack_table *table, const struct profile_record *profile,
+                               int64_t frame)
+{
+    const char *name = (uint64_t)frame < profile->names.count ? profile->names.items[frame] : NULL;
+
+    if (!name || !*name)
+        name = FRAME_UNKNOWN;
+    return is_full(table) ? stack_table_find(table, name) : (int64_t)stack_table_name(table, name);
+}
+
+void stack_table_add(struct stack_table *table, const struct record *record,
+                     const struct stack_label *labels)
+{
+    const struct profile_record *profile = &record->profile;
+
+    if (record->type != RECORD_PROFILE || profile->kind != table->kind)
+        return;
+    table->records++;
+    table->lost_samples = capped_sum(table->lost_samples, MAX(0, profile->lost_samples));
+    if (profile->period_ns > 0)
+        table->period_ns = profile->period_ns;
+    widen_span(table, record);
+    labels = keep_labels(table, labels);
+
+    FOR_EACH (stack, profile->stacks) {
+        struct amount amount = amount_of(profile, stack);
+        size_t depth = MAX(1, stack->frames.count);
+        AUTO_FREE uint32_t *frames = xcalloc(depth, sizeof *frames);
+        int64_t index = 0;
+
+        if (!amount.samples && !amount.weight)
+            continue;
+        for (size_t i = 0; i < depth && index >= 0; i++)
+            frames[i] = index =
+                translate_frame(table, profile, stack->frames.count ? stack->frames.items[i] : -1);
+        add_labelled(table, index >= 0 ? frames : NULL, depth, amount, labels);
+    }
+}
+
+void stack_table_clear(struct stack_table *table)
+{
+    FOR_EACH (name, table->names)
+        free(*name);
+    free(table->names.items);
+    map_clear(&table->stacks, free);
+    map_clear(&table->name_indexes, NULL);
+    map_clear(&table->label_sets, free);
+    pool_release(&table->label_texts);
+    *table = (struct stack_table){.kind = table->kind, .most_stacks = table->most_stacks};
+}
+
+struct function_figures *stack_table_functions(const struct stack_table *table)
+{
+    struct function_figures *functions = xcalloc(table->names.count + 1, sizeof *functions);
+    AUTO_FREE const void **counted_for = xcalloc(table->names.count + 1, sizeof *counted_for);
+
+    for (size_t i = 0; i < table->names.count; i++)
+        functions[i].name = table->names.items[i];
+    MAP_FOR_EACH (struct merged_stack, stack, table->stacks) {
+        amount_add(&functions[stack->frames[stack->depth - 1]].self, stack->amount);
+        for (size_t i = 0; i < stack->depth; i++) {
+            uint32_t frame = stack->frames[i];
+            if (counted_for[frame] != stack)
+                amount_add(&functions[frame].total, stack->amount);
+            counted_for[frame] = stack;
+        }
+    }
+    return functions;
+}

@@ -1,0 +1,73 @@
+// Profile records of one kind, merged into one profile.
+#pragma once
+
+#include "base/map.h"
+#include "record/record.h"
+
+// Frames that are not functions.
+#define FRAME_UNKNOWN "[unknown]"
+#define FRAME_CUT "[truncated]"
+#define FRAME_GC "[GC]"
+#define FRAME_OVERFLOW "[other stacks]"
+
+// Lists of labels end with an entry that has no key.
+struct stack_label {
+    const char *key, *value;
+};
+
+// A weight is nanoseconds of CPU time, or estimated bytes in an allocation profile.
+struct amount {
+    int64_t samples, weight;
+};
+
+struct merged_stack {
+    struct amount amount;
+    size_t depth;
+    const struct stack_label *labels; // never NULL
+    uint32_t frames[];                // indexes into the table's names, root first
+};
+
+// Start from `{.kind = ...}`, with `most_stacks` if memory must be bounded.
+struct stack_table {
+    enum profile_kind kind;
+    size_t most_stacks; // further distinct stacks count as FRAME_OVERFLOW; 0 for no limit
+
+    LIST(char *) names;
+    struct map stacks; // of struct merged_stack
+    struct amount total;
+    int64_t records, lost_samples;
+    int64_t period_ns;       // that of the last record which gave one, or 0
+    int64_t from_us, to_us;  // the span of the records; both 0 if none gave a time
+    struct map name_indexes; // private, as are those below
+    struct map label_sets;
+    struct pool label_texts;
+};
+
+// Adds a record, and ignores it unless it is a profile of the table's kind. `labels` may be NULL;
+// they are copied, and stacks with different labels are kept apart. A frame that the record does
+// not name counts as FRAME_UNKNOWN.
+void stack_table_add(struct stack_table *table, const struct record *record,
+                     const struct stack_label *labels);
+
+// Adds one stack of indexes from stack_table_name().
+void stack_table_add_stack(struct stack_table *table, const uint32_t *frames, size_t depth,
+                           struct amount amount, const struct stack_label *labels);
+uint32_t stack_table_name(struct stack_table *table, const char *name);
+
+// The index of a name, or -1.
+int64_t stack_table_find(const struct stack_table *table, const char *name);
+
+// Leaves the table empty and usable, with its kind and limit.
+void stack_table_clear(struct stack_table *table);
+
+// Sums stop at INT64_MAX.
+void amount_add(struct amount *sum, struct amount more);
+
+struct function_figures {
+    const char *name;    // belongs to the table
+    struct amount self;  // where it is the leaf
+    struct amount total; // where it is anywhere on the stack, once for each stack
+};
+
+// Returns a malloc'd array with an entry for each of table->names, in the same order.
+struct function_figures *stack_table_functions(const struct stack_table *table);
