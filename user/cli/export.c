@@ -14,9 +14,8 @@ static replay_tables tables = {options, output_options, filter_options};
 
 __attribute__((constructor)) static void add_options_of_formats(void)
 {
-    for (size_t i = 0; export_names[i]; i++)
-        if (export_formats[i])
-            replay_add_options(tables, export_formats[i]->consumer.options);
+    for (size_t i = 0; export_formats[i]; i++)
+        replay_add_options(tables, export_formats[i]->consumer.options);
 }
 
 static int run(const struct arguments *arguments)

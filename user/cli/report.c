@@ -19,9 +19,8 @@ static replay_tables tables = {options, output_options, filter_options};
 
 __attribute__((constructor)) static void add_options_of_views(void)
 {
-    for (size_t i = 0; view_names[i]; i++)
-        if (views[i])
-            replay_add_options(tables, views[i]->consumer.options);
+    for (size_t i = 0; views[i]; i++)
+        replay_add_options(tables, views[i]->consumer.options);
 }
 
 static int run(const struct arguments *arguments)

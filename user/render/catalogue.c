@@ -2,10 +2,10 @@
 
 #include "render/caveats.h"
 
-#define VIEW(name) extern const struct view name##_view __attribute__((weak));
+#define VIEW(name) extern const struct view name##_view;
 #include "render/views.def"
 #undef VIEW
-#define EXPORT(name) extern const struct export_format name##_export __attribute__((weak));
+#define EXPORT(name) extern const struct export_format name##_export;
 #include "render/exports.def"
 #undef EXPORT
 
@@ -81,7 +81,9 @@ int write_report(const struct job *job, const struct view *only, enum display_fo
     const struct view *const *shown =
         whole_page ? views : (const struct view *[]){only ?: views[0], NULL};
     CLEANUP(release_reading)
-    struct reading reading = {.request = {&reading.run, job->limit, whole_page}};
+    struct reading reading = {
+        .request = {&reading.run, job->limit, whole_page, .pictures = format == DISPLAY_HTML,
+                    .for_scripts = format == DISPLAY_JSON || format == DISPLAY_XML}};
     AUTO_DISPLAY struct display display = {.name = shown[0]->consumer.name};
 
     for (size_t i = 0; shown[i]; i++)

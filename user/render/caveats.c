@@ -1,27 +1,75 @@
 #include "render/caveats.h"
 
+#include "record/fields.h"
 #include "report/totals.h"
 
 #include <inttypes.h>
 
-const char *process_anchor(struct display *display, const struct process *process)
+static struct anchor make_anchor(const char *kind, const struct process *process, int64_t number)
 {
-    return display_text(display, "process-%zu", process->index);
+    struct anchor anchor;
+
+    snprintf(anchor.text, sizeof anchor.text, "%s-%zu-%" PRId64, kind, process->index, number);
+    return anchor;
 }
 
-const char *thread_anchor(struct display *display, const struct process *process, int64_t tid)
+struct anchor process_anchor(const struct process *process)
 {
-    return known(tid) ? display_text(display, "thread-%zu-%" PRId64, process->index, tid) : NULL;
+    return make_anchor("process", process, process->pid);
 }
 
-const char *pause_anchor(struct display *display, const struct process *process, int64_t start_ns)
+struct anchor thread_anchor(const struct process *process, int64_t tid)
 {
-    return display_text(display, "pause-%zu-%" PRId64, process->index, start_ns);
+    return make_anchor("thread", process, tid);
+}
+
+struct anchor pause_anchor(const struct process *process, int64_t start_ns)
+{
+    return make_anchor("pause", process, start_ns);
 }
 
 struct cell process_cell(struct display *display, const struct process *process)
 {
-    return cell_text(process->label, .link = process_anchor(display, process));
+    return cell_text(process->label,
+                     .link = display_text(display, "%s", process_anchor(process).text));
+}
+
+struct cell *fill_process_cells(struct cell *cells, const struct run *run,
+                                const struct process *process)
+{
+    static struct anchor anchor;
+
+    cells[0] = cell_count(process->pid);
+    if (run->processes.count > 1) {
+        anchor = process_anchor(process);
+        cells[1] = cells[0];
+        cells[2] = cell_text(process->label, .link = anchor.text);
+    }
+    return cells + PROCESS_COLUMN_COUNT;
+}
+
+struct cell choice_cell(const char *const *names, int64_t value)
+{
+    return cell_text(known(value) ? names[value] : NULL);
+}
+
+const char *describe_ending(const struct process *process, struct short_text *buffer)
+{
+    int64_t number = process->ended == ENDED_SIGNAL ? process->signal : process->exit_status;
+
+    if (!known(process->ended) || !known(number))
+        return choice_cell(ending_names, process->ended).text;
+    snprintf(buffer->text, sizeof buffer->text, "%s %" PRId64, ending_names[process->ended],
+             number);
+    return buffer->text;
+}
+
+bool any_pauses_lost(const struct run *run)
+{
+    FOR_EACH_SELECTED (process, run)
+        if (process->lost_pauses)
+            return true;
+    return false;
 }
 
 struct cell process_cell_if_many(struct display *display, const struct run *run,
@@ -45,8 +93,8 @@ void show_cut(struct display *display, size_t shown, size_t total, const char *w
 {
     if (shown < total)
         display_paragraph(display, TONE_NOTE,
-                          "These are the %zu %s of %zu. To see all: report --view %s --limit 0",
-                          shown, which, total, view);
+                          "These are the %s %zu of %zu. To see all: report --view %s --limit 0",
+                          which, shown, total, view);
 }
 
 // The processes of which something holds.
@@ -74,10 +122,7 @@ static void show_process_caveats(const struct run *run, struct display *display)
     struct affected unended = {0}, incomplete = {0}, missing = {0}, stuck = {0};
     int64_t lost_pauses = 0, lost_events = 0;
 
-    for (size_t i = 0; i < run->processes.count; i++) {
-        const struct process *process = run->processes.items[i];
-        if (!process_is_selected(process))
-            continue;
+    FOR_EACH_SELECTED (process, run) {
         note_if(!process->has_summary, &unended, process);
         note_if(process->incomplete, &incomplete, process);
         note_if(process->record.missing, &missing, process);

@@ -267,7 +267,7 @@ int display_render(struct display *display, enum display_format format, FILE *ou
         [DISPLAY_TEXT] = render_text,
         [DISPLAY_JSON] = render_json,
         [DISPLAY_XML] = render_xml,
-        [DISPLAY_HTML] = render_text,
+        [DISPLAY_HTML] = render_html,
     };
 
     FOR_EACH (block, display->blocks)

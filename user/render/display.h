@@ -63,6 +63,11 @@ struct column {
     bool optional;     // people are not shown it if no row has a value
 };
 
+// clang-format off
+#define COLUMN(key, title) {key, title, false}
+#define OPTIONAL_COLUMN(key, title) {key, title, true}
+// clang-format on
+
 enum table_layout {
     TABLE_GRID,
     TABLE_FACTS, // one row: "title  value" lines for people, an object for scripts
@@ -72,6 +77,8 @@ enum table_layout {
 struct table {
     enum table_layout layout;
     const struct column *columns;
+    bool has_total; // its last row sums up the others
+    bool prominent; // facts that a page sets large
     size_t column_count, row_count;
     LIST(struct cell) cells;
     // For tables too long to hold: set these and row_count instead of adding rows. The cells come
@@ -129,7 +136,6 @@ void tree_sort(struct tree_node *node);
 enum series_style {
     SERIES_LINE,
     SERIES_AREA,
-    SERIES_STACK, // on top of the stacked series before it, which have the same x values
     SERIES_DOTS,
     SERIES_BARS, // stacked; each reaches from its x to the next
 };
@@ -143,6 +149,7 @@ struct point {
 struct series {
     const char *name;
     enum series_style style;
+    bool muted;                // background to the others
     LIST(struct point) points; // in order of x
 };
 

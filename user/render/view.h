@@ -11,6 +11,8 @@ struct view_request {
     int64_t limit;         // --limit: 0 for no limit, and unknown if not given
     bool on_page;          // it is one of many on the default HTML page, so it should be brief
     FILE *out;             // for an export, and only during finish()
+    bool pictures;         // the output is HTML, which shows charts
+    bool for_scripts;      // the output is JSON or XML
 };
 
 // How many rows of a ranked table to show.

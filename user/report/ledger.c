@@ -315,7 +315,7 @@ void ledger_close(struct process *process)
     }
 
     *totals = ledger->from_samples;
-    if (narrowed(ledger) && (process->record.sources.gc == true || process->pauses.count)) {
+    if (narrowed(ledger) && process_has_pauses(process)) {
         take_from_pauses(process);
     } else {
         // A collector that was killed leaves pauses after its last totals.
@@ -324,13 +324,15 @@ void ledger_close(struct process *process)
             totals->live_bytes = ledger->since_sample.live_bytes;
         totals_merge(totals, &ledger->from_pauses, false);
         raise_to(&totals->allocated_bytes, ledger->from_pauses.allocated_bytes);
-        if (process->record.sources.gc == true || process->pauses.count)
+        if (process_has_pauses(process))
             raise_to(&process->lost_pauses,
                      known_difference(totals->pause_count, process->pauses.count));
     }
     if (narrowed(ledger) || !process->has_summary || !known(totals->observed_ns))
         totals->observed_ns =
             process_selected_ns(process, (struct span){ledger->opened_ns, ledger->decided_ns});
+    process->short_totals = process->incomplete ||
+                            (process->lost_pauses && (narrowed(ledger) || !process->has_summary));
     map_clear(&ledger->threads, free);
     free(TAKE(process->ledger));
 }

@@ -276,6 +276,17 @@ int run_read(struct run *run, const char *path, const struct filter *filter,
     return check_selection(run);
 }
 
+struct span run_selected_extent(const struct run *run)
+{
+    struct span extent = {RUN_HORIZON_NS, -RUN_HORIZON_NS};
+
+    FOR_EACH_SELECTED (process, run) {
+        extent.start_ns = MIN(extent.start_ns, process->spans.items[0].start_ns);
+        raise_to(&extent.end_ns, process->spans.items[process->spans.count - 1].end_ns);
+    }
+    return extent;
+}
+
 void run_release(struct run *run)
 {
     map_clear(&run->by_pid, stop_following);

@@ -30,6 +30,7 @@ struct process {
     int64_t peak_rss_bytes;
     int64_t lost_pauses;                 // that have no record
     struct pause_in_progress unfinished; // a pause that was under way when last seen
+    bool short_totals; // they miss lost pauses, or the collector says that they fall short
     bool has_summary;
     int64_t ended, exit_status, signal;
     const char *incomplete;
@@ -76,6 +77,9 @@ static inline int64_t run_offset_ns(const struct run *run, int64_t time_us)
     return MAX(-RUN_HORIZON_NS, MIN((time_us - run->start_us) * NS_PER_US, RUN_HORIZON_NS));
 }
 
+// From the first selected moment of any process to the last; backwards if there is none.
+struct span run_selected_extent(const struct run *run);
+
 // How much of a span of a process's time the filter selects.
 int64_t process_selected_ns(const struct process *process, struct span span);
 
@@ -92,4 +96,36 @@ struct stretch process_last_stretch(const struct process *process);
 static inline bool process_is_selected(const struct process *process)
 {
     return process->spans.count;
+}
+
+// Yields the address of a process's item in a list, which grows with zeroed items to reach it.
+#define PROCESS_SLOT(list, process)                                                                \
+    ({                                                                                             \
+        while ((list).count <= (process)->index)                                                   \
+            (void)LIST_ADD(list);                                                                  \
+        &(list).items[(process)->index];                                                           \
+    })
+
+// While a listener has a pause record: what is kept of it.
+static inline const struct brief_pause *process_last_pause(const struct process *process)
+{
+    return &process->pauses.items[process->pauses.count - 1];
+}
+
+// Declares `item`, for each process that is selected.
+#define FOR_EACH_SELECTED(item, run)                                                               \
+    for (size_t item##_at = 0; item##_at < (run)->processes.count; item##_at++)                    \
+        for (const struct process *(item) = (run)->processes.items[item##_at];                     \
+             (item) && process_is_selected(item); (item) = NULL)
+
+// Declares `pause`, for each selected pause of each process, and `pause_process`.
+#define FOR_EACH_PAUSE(pause, run)                                                                 \
+    FOR_EACH_SELECTED (pause##_process, run)                                                       \
+        for (const struct brief_pause *(pause) = pause##_process->pauses.items;                    \
+             (pause) && (pause) <= process_last_pause(pause##_process); (pause)++)
+
+// Whether its pauses were recorded, even if it had none.
+static inline bool process_has_pauses(const struct process *process)
+{
+    return process->record.sources.gc == true || process->pauses.count;
 }

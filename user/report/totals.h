@@ -1,7 +1,11 @@
-// Arithmetic on totals, in which what is unknown adds nothing.
+// Arithmetic on measurements and totals, in which what is unknown adds nothing.
 #pragma once
 
 #include "record/record.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define SORT_LIST(list, order)                                                                     \
+    ((list).count ? qsort((list).items, (list).count, sizeof *(list).items, order) : (void)0)
 
 static inline int64_t or_zero(int64_t value)
 {
