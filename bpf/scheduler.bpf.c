@@ -124,16 +124,16 @@ INLINE void switch_in(struct thread *thread, const struct task_struct *task,
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-    struct thread *leaving = thread_of(previous), *arriving = thread_of(next);
-
-    if (!leaving && !arriving)
+    if (!(*filter_slot(previous) | *filter_slot(next)))
         return 0;
 
     __u64 now = bpf_ktime_get_ns();
-    if (leaving)
-        switch_out(leaving, previous, preempted, now);
-    if (arriving)
-        switch_in(arriving, next, previous, now);
+    struct thread *thread = thread_of(previous);
+    if (thread)
+        switch_out(thread, previous, preempted, now);
+    thread = thread_of(next);
+    if (thread)
+        switch_in(thread, next, previous, now);
     return 0;
 }
 

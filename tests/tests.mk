@@ -11,7 +11,7 @@ C_FILES := $(wildcard bpf/*.[ch] include/*.h user/*/*.[ch] tools/*.c tests/*/*.[
 SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' scripts tests .ci)
 PYTHON_SOURCES := $(wildcard tests/bench/*.py)
 
-.PHONY: test test-unit test-live fuzz lint format docs
+.PHONY: test test-unit test-live test-vm fuzz lint format docs
 .SECONDARY:
 test: test-unit fuzz test-live
 
@@ -27,6 +27,13 @@ test-unit: $(BUILD)/unit-tests
 
 test-live: all
 	POLYSTAT=$(abspath $(PROGRAM)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+KERNEL ?= $(BUILD)/vm/vmlinuz
+$(BUILD)/vm/vmlinuz:
+	scripts/fetch-kernel $@
+
+test-vm: all $(KERNEL)
+	POLYSTAT=$(abspath $(PROGRAM)) KERNEL=$(abspath $(KERNEL)) $(PYTHON) -m pytest tests/vm
 
 $(BUILD)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_OBJECTS)
 	@mkdir -p $(@D)

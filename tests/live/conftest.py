@@ -1,11 +1,15 @@
 """Fixtures for the tests that run the built program."""
+import itertools
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support import bpf_problem
+from support import POLYSTAT, ROOT, bpf_problem, read_records, wait_for
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -41,3 +45,40 @@ def spawn():
         except ProcessLookupError:
             pass
         process.wait()
+
+
+@pytest.fixture
+def waiting_poly(spawn):
+    """Starts an ML program that prints "ready" first, and returns when it has."""
+    def start(*argv, **options):
+        process = spawn(*argv, **{"stdin": subprocess.PIPE, **options})
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    return start
+
+
+@pytest.fixture
+def attach(spawn, tmp_path):
+    """Starts a collector, and returns it and its recording once it follows a process."""
+    numbers = itertools.count()
+
+    def start(pid, *options, **run_options):
+        path = tmp_path / f"attached-{next(numbers)}.jsonl"
+        collector = spawn(POLYSTAT, "-p", pid, "--format", "none", "-o", path, *options,
+                          **run_options)
+        wait_for(lambda: read_records(path).of("sample"), "the collector to attach")
+        return collector, path
+
+    return start
+
+
+@pytest.fixture
+def open_path():
+    """A directory that other users can reach and write, with the program and workloads in it."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        shutil.copy(POLYSTAT, name)
+        shutil.copytree(ROOT / "tests/workloads", name, dirs_exist_ok=True)
+        os.chmod(name, 0o777)
+        yield Path(name)

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -73,3 +74,46 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.02)
     return result
+
+
+def error_line(*arguments, status=2, **options):
+    """Runs the program, which must fail with one line and no results. Returns the line."""
+    result = polystat(*arguments, status=status, **options)
+    (line,) = result.stderr.splitlines()
+    assert not result.stdout and line.startswith("polystat-bpf: ")
+    return line
+
+
+def counts(summary):
+    return summary["minor_count"], summary["major_count"]
+
+
+def logged_counts(log):
+    """The (minor, major) counts in a `--debug gc` log."""
+    text = Path(log).read_text()
+    return text.count("GC: Beginning quick GC"), text.count("GC: Full GC,")
+
+
+def read_records(path):
+    """The whole lines of a recording that may still be growing."""
+    text = Path(path).read_text() if Path(path).exists() else ""
+    return Records(text[:text.rfind("\n") + 1])
+
+
+def cue(process, word):
+    """Tells the on_cue workload what to do, and returns its counts when it has."""
+    process.stdin.write(word + "\n")
+    process.stdin.flush()
+    (pair,) = printed_counts(process.stdout.readline())
+    return pair
+
+
+def growth(before, after):
+    return after[0] - before[0], after[1] - before[1]
+
+
+def finish(collector, path):
+    """Interrupts a collector if it still runs, and returns its records."""
+    collector.send_signal(signal.SIGINT)
+    assert collector.wait(TIMEOUT) == 0
+    return Records(Path(path).read_text())

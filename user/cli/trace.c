@@ -4,14 +4,13 @@
 #include "cli/commands.h"
 #include "collect/child.h"
 #include "collect/timeline.h"
+#include "proc/proc.h"
 #include "render/live.h"
 #include "runtime/target.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
-
-#define MAX_PID 4194304
 
 enum format {
     FORMAT_TABLE,

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define DEFAULT_MAX_PROCESSES 2048
 #define THREADS_PER_NAMED_PROCESS 4096
 #define MAX_RUNTIMES 1024
@@ -31,14 +32,18 @@ static bool has_capability(unsigned capability)
            data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-const char *kernel_obstacle(void)
+const char *kernel_privilege_obstacle(void)
 {
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return "BPF needs privileges: run with sudo";
-    if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-        return "the kernel has no BTF: use one built with CONFIG_DEBUG_INFO_BTF, as distributions' "
-               "are";
-    return NULL;
+    if (has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return NULL;
+    return "BPF needs privileges: run with sudo";
+}
+
+const char *kernel_btf_obstacle(void)
+{
+    if (access(KERNEL_BTF_PATH, R_OK) == 0)
+        return NULL;
+    return "the kernel has no BTF: use one built with CONFIG_DEBUG_INFO_BTF, as distributions' are";
 }
 
 static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list values)
@@ -92,9 +97,10 @@ int kernel_open(const struct collector_options *options,
                 struct kernel **result)
 {
     CLEANUP(kernel_close_pointer) struct kernel *kernel = xcalloc(1, sizeof *kernel);
+    const char *obstacle = kernel_privilege_obstacle() ?: kernel_btf_obstacle();
 
-    if (kernel_obstacle())
-        return fail("%s", kernel_obstacle());
+    if (obstacle)
+        return fail("%s", obstacle);
     libbpf_set_print(print_libbpf_message);
     kernel->skeleton = collector_bpf__open();
     if (!kernel->skeleton)

@@ -13,7 +13,8 @@ struct kernel {
 };
 
 // Why the programs cannot be loaded here, with the cure; NULL if nothing stands in the way.
-const char *kernel_obstacle(void);
+const char *kernel_privilege_obstacle(void);
+const char *kernel_btf_obstacle(void);
 
 // `on_message` stops kernel_drain() by returning a negative number.
 int kernel_open(const struct collector_options *options,

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define PROC_TEXT_LIMIT 4096
+#define MAX_PID 4194304
 
 int proc_open(pid_t pid);
 

@@ -1,0 +1,82 @@
+"""The core live checks on the kernel image KERNEL, under QEMU's software emulation."""
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import POLY, POLYSTAT, ROOT, Records, printed_counts
+
+
+def install(program, root):
+    shutil.copy(program, root / "bin")
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(", libraries):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+
+
+def build_initramfs(root, archive):
+    for directory in "bin dev proc results sys tmp".split():
+        (root / directory).mkdir(parents=True)
+    for program in POLYSTAT, POLY, shutil.which("busybox"):
+        install(program, root)
+    for applet in "sh mount sleep tar gzip stty tail true poweroff".split():
+        (root / "bin" / applet).symlink_to("busybox")
+    shutil.copytree(ROOT / "tests/workloads", root / "workloads")
+    shutil.copy(Path(__file__).with_name("init"), root)
+    with open(archive, "wb") as output:
+        subprocess.run("find . | cpio --quiet -o -H newc", shell=True, cwd=root, stdout=output,
+                       check=True)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    work = tmp_path_factory.mktemp("vm")
+    build_initramfs(work / "root", work / "initramfs")
+    subprocess.run(
+        ["qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", "2",
+         "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", f"file:{work}/out.tgz",
+         "-kernel", os.environ["KERNEL"], "-initrd", work / "initramfs",
+         "-append", "console=ttyS0 quiet panic=-1"],
+        stdin=subprocess.DEVNULL, check=True, timeout=600)
+    with tarfile.open(work / "out.tgz") as archive:
+        return {Path(m.name).name: archive.extractfile(m).read().decode()
+                for m in archive if m.isfile()}
+
+
+def test_doctor_finds_no_problem(results):
+    assert "the programs load and attach" in results["doctor.txt"]
+    assert "PROBLEM" not in results["doctor.txt"]
+
+
+def test_counts_equal_the_runtimes(results):
+    records = Records(results["counts.jsonl"])
+    summary = records.one("summary")
+    assert [(summary["minor_count"], summary["major_count"])] == printed_counts(
+        results["counts.txt"])
+    assert len(records.of("pause")) == summary["pause_count"]
+    assert len(records.of("pause", cause="explicit")) == 1
+    assert (summary["ended"], summary["exit_status"]) == ("exit", 0)
+
+
+def test_late_attach_sees_thread_states(results):
+    records = Records(results["waits.jsonl"])
+    last = records.of("sample")[-1]
+    assert last["stats"]["threads_wait_mutex"] == 3
+    assert last["stats"]["user_counters"][3] == -42
+    awake = [s["threads"]["running"] + s["threads"]["runnable"] for s in records.of("sample")]
+    assert min(awake) == 1
+    assert last["cpu_ns"] > 0 and last["sleeping_ns"] > 5 * last["running_ns"]
+
+
+def test_profile_names_ml_functions(results):
+    leaves = Counter()
+    for profile in Records(results["profile.jsonl"]).of("profile", kind="cpu"):
+        for stack in profile["stacks"]:
+            leaves[profile["names"][stack["frames"][-1]]] += stack["count"]
+    assert leaves.most_common(1)[0][0].startswith("fib")
