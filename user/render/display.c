@@ -263,7 +263,7 @@ void display_release(struct display *display)
 
 int display_render(struct display *display, enum display_format format, FILE *out)
 {
-    static void (*const renderers[])(struct display *, FILE *) = {
+    static void (*const renderers[])(const struct display *, FILE *) = {
         [DISPLAY_TEXT] = render_text,
         [DISPLAY_JSON] = render_json,
         [DISPLAY_XML] = render_xml,

@@ -195,7 +195,7 @@ static void write_head(struct page *page, const struct display *display)
     fputs("</nav></header>\n<main><section>", page->out);
 }
 
-void render_html(struct display *display, FILE *out)
+void render_html(const struct display *display, FILE *out)
 {
     struct page page = {.out = out};
     bool in_panel = false;

@@ -56,7 +56,7 @@ static void write_rows(const struct table *table, FILE *out)
     fputs(table->row_count ? "\n  ]" : "]", out);
 }
 
-static void write_node(const struct tree *tree, struct tree_node *node, FILE *out)
+static void write_node(const struct tree *tree, const struct tree_node *node, FILE *out)
 {
     fputs("{\"name\": ", out);
     write_json_string(node->name, out);
@@ -72,7 +72,8 @@ static void write_node(const struct tree *tree, struct tree_node *node, FILE *ou
     fputs("]}", out);
 }
 
-static void write_messages(struct display *display, const struct message_list *list, FILE *out)
+static void write_messages(const struct display *display, const struct message_list *list,
+                           FILE *out)
 {
     const char *separator = "";
 
@@ -86,13 +87,13 @@ static void write_messages(struct display *display, const struct message_list *l
     fputc(']', out);
 }
 
-void render_json(struct display *display, FILE *out)
+void render_json(const struct display *display, FILE *out)
 {
     fprintf(out, "{\n  \"view\": \"%s\",\n  \"format\": %d", display->name, DISPLAY_KEYS_VERSION);
     for (size_t i = 0; i < COUNT_OF(message_lists); i++)
         write_messages(display, &message_lists[i], out);
     FOR_EACH (item, display->blocks) {
-        struct block *block = *item;
+        const struct block *block = *item;
         if (!block->key)
             continue;
         fprintf(out, ",\n  \"%s\": ", block->key);

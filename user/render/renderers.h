@@ -3,10 +3,10 @@
 
 #include "render/display.h"
 
-void render_text(struct display *display, FILE *out);
-void render_json(struct display *display, FILE *out);
-void render_xml(struct display *display, FILE *out);
-void render_html(struct display *display, FILE *out);
+void render_text(const struct display *display, FILE *out);
+void render_json(const struct display *display, FILE *out);
+void render_xml(const struct display *display, FILE *out);
+void render_html(const struct display *display, FILE *out);
 
 // Writes a JSON string.
 void write_json_string(const char *text, FILE *out);

@@ -91,7 +91,7 @@ static void write_table(const struct table *table, FILE *out)
     }
 }
 
-static void write_node(const struct tree *tree, struct tree_node *node, int depth, FILE *out)
+static void write_node(const struct tree *tree, const struct tree_node *node, int depth, FILE *out)
 {
     struct short_text total, self;
 
@@ -105,12 +105,12 @@ static void write_node(const struct tree *tree, struct tree_node *node, int dept
         write_node(tree, *child, depth + 1, out);
 }
 
-void render_text(struct display *display, FILE *out)
+void render_text(const struct display *display, FILE *out)
 {
     const struct block *previous = NULL;
 
     FOR_EACH (item, display->blocks) {
-        struct block *block = *item;
+        const struct block *block = *item;
         if (block->type == BLOCK_CHART ||
             (block->type == BLOCK_TABLE && !table_shows(&block->table)))
             continue;

@@ -38,7 +38,7 @@ static void write_row(xmlTextWriter *writer, const char *name, const struct tabl
 }
 
 static void write_node(xmlTextWriter *writer, const char *name, const struct tree *tree,
-                       struct tree_node *node)
+                       const struct tree_node *node)
 {
     start(writer, name);
     write_cell(writer, "name", &cell_text(node->name));
@@ -49,7 +49,7 @@ static void write_node(xmlTextWriter *writer, const char *name, const struct tre
     xmlTextWriterEndElement(writer);
 }
 
-static void write_block(xmlTextWriter *writer, struct block *block)
+static void write_block(xmlTextWriter *writer, const struct block *block)
 {
     if (block->type == BLOCK_TREE) {
         write_node(writer, block->key, &block->tree, &block->tree.root);
@@ -72,7 +72,7 @@ static int write_bytes(void *out, const char *bytes, int size)
     return size;
 }
 
-void render_xml(struct display *display, FILE *out)
+void render_xml(const struct display *display, FILE *out)
 {
     xmlTextWriter *writer =
         must_allocate(xmlNewTextWriter(xmlOutputBufferCreateIO(write_bytes, NULL, out, NULL)));

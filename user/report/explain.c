@@ -7,6 +7,8 @@
 
 // A hindrance explains a pause if it took this much of it.
 #define EXPLAINING_SHARE 0.25
+// The scheduler often wakes two GC threads on one CPU, so a wait with no culprit must be worse.
+#define UNBLAMED_SHARE 0.5
 #define RIVAL_SHARE 0.1
 
 const char *const reason_names[] = {"work", "straggler", "starved", "throttled", "paging", NULL};
@@ -76,9 +78,10 @@ struct explanation explain_pause(const struct process *process, const struct pau
         result.reason = REASON_STRAGGLER;
     else if (result.paging_ns == worst_ns)
         result.reason = REASON_PAGING;
-    else
-        result.reason = pause->throttled_ns >= EXPLAINING_SHARE * result.wait_ns ? REASON_THROTTLED
-                                                                                 : REASON_STARVED;
+    else if (pause->throttled_ns >= EXPLAINING_SHARE * result.wait_ns)
+        result.reason = REASON_THROTTLED;
+    else if (result.rival_counts || worst_ns >= UNBLAMED_SHARE * pause->duration_ns)
+        result.reason = REASON_STARVED;
     return result;
 }
 

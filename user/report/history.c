@@ -79,7 +79,7 @@ static void add_states(struct history *history, struct member *member, const str
 static void add_pause(struct history *history, struct member *member,
                       const struct pause_record *pause)
 {
-    observe(history, member, LEVEL_HEAP, pause->heap_before_bytes);
+
     observe(history, member, LEVEL_HEAP, pause->heap_after_bytes);
     observe(history, member, LEVEL_USED, pause->used_after_bytes);
     if (pause->kind == KIND_MAJOR)
@@ -94,8 +94,7 @@ void history_add(struct history *history, const struct run *run, const struct pr
 
     if (!is_pause && record->type != RECORD_SAMPLE && record->type != RECORD_SUMMARY)
         return;
-    raise_to(&history->now_ns,
-             run_offset_ns(run, record->time_us) + (is_pause ? record->pause.duration_ns : 0));
+    raise_to(&history->now_ns, run_offset_ns(run, record->time_us));
     if (history->now_ns - history->swept_ns >= SWEEP_INTERVAL_NS && !process->has_summary)
         sweep(history);
 
@@ -107,13 +106,17 @@ void history_add(struct history *history, const struct run *run, const struct pr
     }
     observe(history, member, LEVEL_PROCESSES, 1);
     if (is_pause) {
+        observe(history, member, LEVEL_HEAP, record->pause.heap_before_bytes);
+        raise_to(&history->now_ns, run_offset_ns(run, record->time_us) + record->pause.duration_ns);
         add_pause(history, member, &record->pause);
         return;
     }
 
     bool is_sample = record->type == RECORD_SAMPLE;
     const struct stats *stats = is_sample ? &record->sample.stats : &record->summary.stats;
-    observe(history, member, LEVEL_HEAP, stats->by_id[STAT_HEAP]);
+    // The heap's size swings while a collection moves data.
+    if (!known(process->unfinished.age_ns))
+        observe(history, member, LEVEL_HEAP, stats->by_id[STAT_HEAP]);
     observe_counters(history, member, &stats->by_id[STAT_USER_COUNTER]);
     add_states(history, member, is_sample ? &record->sample.totals : &record->summary.totals);
     if (is_sample)
