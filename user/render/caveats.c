@@ -142,7 +142,7 @@ static void show_process_caveats(const struct run *run, struct display *display)
         display_paragraph(display, TONE_WARNING, "%s was recorded only in part: %s",
                           name_affected(display, missing), missing.first->record.missing);
     if (incomplete.count)
-        display_paragraph(display, TONE_WARNING, "%s has totals that fall short: %s",
+        display_paragraph(display, TONE_WARNING, "%s has totals that fall short, marked *: %s",
                           name_affected(display, incomplete), incomplete.first->incomplete);
     if (stuck.count)
         display_paragraph(

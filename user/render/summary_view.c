@@ -38,6 +38,7 @@ static void release(void *state)
 #define FROM_PAUSES .incomplete = overview->lost_pauses
 #define FROM_TOTALS .incomplete = overview->short_totals
 #define FROM_SAMPLES FROM_TOTALS, .estimated = overview->prorated
+#define FROM_ALLOCATION .incomplete = overview->short_allocation, .estimated = overview->prorated
 #define FROM_SPLIT FROM_TOTALS, .estimated = overview->split.rough
 
 static void show_verdict(const struct summary *summary, struct display *display)
@@ -99,7 +100,7 @@ static void show_headline(const struct overview *overview, struct display *displ
         {NULL, "Pause p99", cell_duration(overview->all_pauses.p99, FROM_PAUSES)},
         {NULL, "Allocation",
          cell_byte_rate(per_second(overview->totals.allocated_bytes, overview->elapsed_ns),
-                        FROM_SAMPLES)},
+                        FROM_ALLOCATION)},
         {NULL, "Peak live data", cell_bytes(overview->totals.peak_live_bytes)},
         {NULL, "Peak RSS", cell_bytes(overview->concurrent_rss_bytes, .estimated = many)})
         ->prominent = true;
@@ -255,9 +256,10 @@ static void show_memory(const struct overview *overview, struct display *display
     display_title(display, 2, NULL, "Memory");
     display_facts(
         display, "memory",
-        {"allocated_bytes", "Allocated", cell_bytes(totals->allocated_bytes, FROM_SAMPLES)},
+        {"allocated_bytes", "Allocated", cell_bytes(totals->allocated_bytes, FROM_ALLOCATION)},
         {"allocated_bytes_per_s", "Allocation rate",
-         cell_byte_rate(per_second(totals->allocated_bytes, overview->elapsed_ns), FROM_SAMPLES)},
+         cell_byte_rate(per_second(totals->allocated_bytes, overview->elapsed_ns),
+                        FROM_ALLOCATION)},
         {"promoted_bytes", "Promoted", cell_bytes(totals->promoted_bytes, FROM_TOTALS)},
         {"promoted_bytes_per_s", "Promotion rate",
          cell_byte_rate(per_second(totals->promoted_bytes, overview->elapsed_ns), FROM_TOTALS)},

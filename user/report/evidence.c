@@ -51,6 +51,8 @@ void evidence_add(struct evidence *evidence, const struct process *process,
     if (pause->kind == KIND_MAJOR && known(pause->used_after_bytes))
         add_live(evidence, (struct live_data){process_last_pause(process)->start_ns,
                                               pause->used_after_bytes});
+    if (known(pause->used_after_bytes))
+        evidence->last_used_bytes = pause->used_after_bytes;
     if (why.straggler_ns > 0) {
         accumulate(&evidence->straggler_ns, why.straggler_ns);
         add_straggler(evidence, pause->last_tid,

@@ -22,6 +22,7 @@ struct evidence {
     LIST(struct live_data) live; // after major collections, thinned if there are very many
     size_t majors, live_stride;
     struct live_data last_live;
+    int64_t last_used_bytes; // after the latest collection of any kind
 };
 
 void evidence_add(struct evidence *evidence, const struct process *process,

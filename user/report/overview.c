@@ -60,6 +60,8 @@ static void add_process(struct overview *overview, const struct process *process
     overview->split.rough |= split.rough;
     overview->lost_pauses |= process->lost_pauses > 0;
     overview->short_totals |= process->short_totals || !known(split.gc_ns);
+    overview->short_allocation |=
+        process->short_totals || process->incomplete || !known(process->totals.allocated_bytes);
     overview->prorated |= process->prorated;
 }
 

@@ -47,6 +47,7 @@ struct overview {
     struct utilisation utilisation[UTILISATION_WINDOWS];
     bool lost_pauses;  // figures from pause records fall short
     bool short_totals; // so do totals
+    bool short_allocation;
     bool prorated;
 };
 

@@ -177,7 +177,6 @@ static bool growing_live_data(const struct patient *patient, struct finding *fin
     if (count < 5)
         return false;
 
-    // Growth must reach the second half of the run, and hold over the first half's peak.
     int64_t start_ns = process->spans.items[0].start_ns;
     int64_t half_ns = (process->spans.items[process->spans.count - 1].end_ns - start_ns) / 2;
     int64_t early_bytes = points[0].bytes, peak_bytes = last.bytes;
@@ -187,7 +186,11 @@ static bool growing_live_data(const struct patient *patient, struct finding *fin
         if (points[i].at_ns - start_ns <= (last.at_ns - start_ns) / 3 * 2)
             raise_to(&early_bytes, points[i].bytes);
     }
-    if (last.at_ns - start_ns < half_ns || falls * 5 > count || last.bytes < 0.9 * peak_bytes ||
+    // Major collections grow rarer as the heap grows, so the last may be some way back.
+    bool recent =
+        last.at_ns - start_ns >= half_ns ||
+        (last.at_ns - start_ns >= half_ns / 2 && evidence->last_used_bytes >= 1.25 * last.bytes);
+    if (!recent || falls * 5 > count || last.bytes < 0.9 * peak_bytes ||
         last.bytes < 1.15 * early_bytes || last.bytes < 2.0 * points[0].bytes ||
         last.bytes - points[0].bytes < 64 * MIB)
         return false;

@@ -30,10 +30,10 @@ struct process {
     int64_t peak_rss_bytes;
     int64_t lost_pauses;                 // that have no record
     struct pause_in_progress unfinished; // a pause that was under way when last seen
-    bool short_totals; // they miss lost pauses, or the collector says that they fall short
+    bool short_totals; // they miss lost pauses, or collections after the last sample
     bool has_summary;
     int64_t ended, exit_status, signal;
-    const char *incomplete;
+    const char *incomplete; // where pauses were recorded, this is about allocation alone
 
     struct ledger *ledger;
 };

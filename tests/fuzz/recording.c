@@ -1,0 +1,33 @@
+// A recording, through the filter and every view, format and export.
+// Seeds: tests/recordings/brief.jsonl
+#include "render/catalogue.h"
+
+#include <sys/mman.h>
+
+static FILE *discard(void)
+{
+    static FILE *out;
+
+    return out = out ?: fopen("/dev/null", "w");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct filter filters[] = {
+        {.by_counter = false},
+        {.by_counter = true, .counter = 2},
+        {.from = {TIME_FROM_START, 30 * NS_PER_MS}, .to = {TIME_FROM_START, 300 * NS_PER_MS}},
+    };
+    AUTO_CLOSE int fd = memfd_create("recording", 0);
+    AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+    // The size picks the rest, so that an input is nothing but a recording.
+    struct job job = {path, &filters[size % COUNT_OF(filters)], size % 2 ? UNKNOWN : 1, discard};
+
+    if (write(fd, data, size) != (ssize_t)size)
+        abort();
+    if (write_report(&job, NULL, DISPLAY_HTML) < 0)
+        return 0;
+    write_report(&job, views[size / 6 % 6], size / 36 % DISPLAY_HTML);
+    write_export(&job, export_formats[0]);
+    return 0;
+}
