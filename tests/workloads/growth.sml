@@ -2,6 +2,6 @@
    are equal, so a sharing pass recovers nothing. *)
 fun grow (0, kept) = kept
   | grow (n, kept) = grow (n - 1, Vector.tabulate (8, fn i => n + i) :: kept)
-val kept = grow (2600000, [])
+val kept = grow (2600000, []);
 val () = PolyML.fullGC ()
 val () = OS.Process.exit OS.Process.success

@@ -111,7 +111,7 @@ int write_report(const struct job *job, const struct view *only, enum display_fo
 int write_export(const struct job *job, const struct export_format *format)
 {
     CLEANUP(release_reading)
-    struct reading reading = {.request = {&reading.run, job->limit}};
+    struct reading reading = {.request = {&reading.run, .limit = job->limit}};
     AUTO_DISPLAY struct display caveats = {0};
 
     if (add_consumer(&reading, &format->consumer) < 0 || read_recording(&reading, job) < 0)

@@ -158,6 +158,8 @@ static void write_table(struct page *page, const struct table *table)
     else
         for (size_t row = 0; row < table->row_count; row++)
             write_list(page, table, shapes, row);
+    if (table->layout == TABLE_CARDS)
+        fputs("<div class='break'></div>", page->out);
 }
 
 static void write_paragraph(const struct block *block, FILE *out)

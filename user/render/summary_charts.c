@@ -77,14 +77,13 @@ static void show_memory(const struct canvas *canvas)
     if (!known(history_peak(history, LEVEL_HEAP)) && !known(history_peak(history, LEVEL_RSS)))
         return;
 
-    struct block *chart = add_time_chart(canvas,
-                                         canvas->overview->ranked.count > 1
-                                             ? "Heap and live data, summed over processes"
-                                             : "Heap and live data",
-                                         CELL_BYTES);
+    struct block *chart = add_time_chart(
+        canvas,
+        canvas->overview->ranked.count > 1 ? "Memory of all processes" : "Heap and live data",
+        CELL_BYTES);
     add_level(canvas, chart, LEVEL_HEAP, "heap size", SERIES_AREA);
-    add_level(canvas, chart, LEVEL_LIVE, "live after major GC", SERIES_LINE);
-    add_level(canvas, chart, LEVEL_USED, "in use after any GC", SERIES_LINE);
+    add_level(canvas, chart, LEVEL_LIVE, "live data", SERIES_LINE);
+    add_level(canvas, chart, LEVEL_USED, "in use after GC", SERIES_LINE);
     add_level(canvas, chart, LEVEL_RSS, "resident", SERIES_LINE);
 }
 
@@ -215,7 +214,7 @@ static void show_thread_states(const struct canvas *canvas)
     if (!states->buckets)
         return;
 
-    struct block *chart = add_time_chart(canvas, "Threads in each state, on average", CELL_REAL);
+    struct block *chart = add_time_chart(canvas, "Thread states", CELL_REAL);
     for (size_t i = 0; i < COUNT_OF(order); i++)
         add_rate(canvas, chart, &states[order[i]], state_names[order[i]], 1);
     chart->chart.series.items[COUNT_OF(order) - 1].muted = true;

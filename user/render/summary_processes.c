@@ -4,6 +4,9 @@
 #include "render/summary_parts.h"
 #include "report/explain.h"
 
+#define TEXT_ROWS 20
+#define PAGE_ROWS 2000
+
 static const struct column columns[] = {
     COLUMN("pid", "PID"),
     COLUMN("label", "Process"),
@@ -83,15 +86,10 @@ static void show_only_process(const struct process *process, struct display *dis
                   {NULL, "Ended", cell_text(describe_ending(process, &ending))});
 }
 
-void show_processes(const struct overview *overview, const struct view_request *request,
-                    struct display *display)
+void show_recording(const struct overview *overview, const struct run *run, struct display *display)
 {
-    const struct run *run = request->run;
     const struct header_record *header = &run->header;
     size_t count = overview->ranked.count;
-    size_t shown = MIN(count, view_limit(request, request->pictures      ? 2000
-                                                  : request->for_scripts ? SIZE_MAX
-                                                                         : 20));
 
     display_title(display, 2, NULL, "Recording");
     display_facts(display, "recording", {"time", "Began", cell_time(run->start_us)},
@@ -103,6 +101,14 @@ void show_processes(const struct overview *overview, const struct view_request *
                   {"command", count > 1 ? "Command" : NULL, cell_text(header->command)},
                   {"process_count", NULL, cell_count(count)},
                   {"cut_off", NULL, cell_flag(run->cut_off != NULL)});
+}
+
+void show_processes(const struct overview *overview, const struct view_request *request,
+                    struct display *display)
+{
+    size_t count = overview->ranked.count, usual = request->pictures ? PAGE_ROWS : TEXT_ROWS;
+    size_t shown = MIN(count, view_limit(request, request->for_scripts ? SIZE_MAX : usual));
+
     if (count)
         display_title(display, 2, "processes", count > 1 ? "Processes, by CPU time" : "Process");
     if (count == 1)

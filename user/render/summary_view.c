@@ -359,6 +359,8 @@ static int show(void *state, const struct view_request *request, struct display 
         show_findings(&summary->advice, run, display);
         show_charts(overview, run, display);
     }
+    if (overview->ranked.count > 1)
+        show_processes(overview, request, display);
     show_time(overview, display);
     show_pauses(overview, display);
     show_phases(overview, display);
@@ -366,7 +368,9 @@ static int show(void *state, const struct view_request *request, struct display 
     show_collector(overview, display);
     show_memory(overview, display);
     show_counters(overview, run, display);
-    show_processes(overview, request, display);
+    if (overview->ranked.count <= 1)
+        show_processes(overview, request, display);
+    show_recording(overview, run, display);
     if (!request->pictures) {
         display_title(display, 2, NULL, "Findings");
         if (!summary->advice.findings.count)
