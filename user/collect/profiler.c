@@ -1,39 +1,401 @@
 #include "collect/profiler.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "collect/timeline.h"
+#include "profile/cpu_clocks.h"
+#include "profile/sample_frames.h"
+
+#include <bpf/bpf.h>
+#include <collector.skel.h>
+#include <string.h>
+
+// A ring buffer counts twice in our resident size.
+#define LEAST_RING_BYTES (1 << 20)
+#define MOST_RING_BYTES (4 << 20)
+#define RING_BYTES_PER_SAMPLE_A_SECOND 512
+#define MOST_WAITING_BYTES (4 << 20)
+// With more than this in the tables, records are written before the interval is over.
+#define MOST_TABLE_BYTES (3 << 20)
+#define BYTES_PER_ENTRY 160
+
+// A copy of a sample that cannot be used yet.
+struct waiting {
+    struct sample *sample;
+    size_t size;
+    uint64_t round;
+};
+
+typedef LIST(struct waiting) waiting_list;
+
+struct profiled {
+    struct followed *followed;
+    struct code_map code;
+    struct stack_table tables[SAMPLE_KIND_COUNT];
+    size_t table_bytes;
+    int64_t since_ns;
+    waiting_list requests; // for their pauses, which say how much was allocated
+    uint64_t lost_here[SAMPLE_KIND_COUNT], lost_in_kernel[SAMPLE_KIND_COUNT], all_losses_seen;
+};
+
+struct profiler {
+    struct collector_bpf *skeleton;
+    struct sink sink;
+    struct ring_buffer *ring;
+    struct cpu_clocks clocks;
+    bool always_running;
+    int64_t period_ns;
+    struct map processes; // of struct profiled, by key
+    waiting_list early;   // samples that have overtaken the news of their process
+    uint64_t round;
+    size_t waiting_bytes, table_bytes;
+    struct native_files files;
+    struct late_names late_names;
+};
+
+_Static_assert((int)SAMPLE_CPU == PROFILE_CPU && (int)SAMPLE_REQUEST == PROFILE_ALLOCATION,
+               "each kind of sample has a table of the same number");
+
+DEFINE_CLEANUP(struct profiler *, profiler_close)
+
 int profiler_prepare(struct collector_bpf *skeleton, const struct collector_options *options)
 {
+    struct bpf_map *maps[] = {skeleton->maps.samples, skeleton->maps.sampled, skeleton->maps.walks,
+                              skeleton->maps.thread_hints, skeleton->maps.object_hints};
+    bool wanted = options->profile_hz;
+    int64_t ring_bytes = LEAST_RING_BYTES;
+
+    skeleton->rodata->profiling = wanted;
+    bpf_program__set_autoload(skeleton->progs.on_clock, wanted);
+    bpf_program__set_autoload(skeleton->progs.on_request_sample, wanted);
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        bpf_map__set_autocreate(maps[i], wanted);
+    if (!wanted)
+        return 0;
+
+    // A tail call must stay within one kind of program.
+    bpf_program__set_expected_attach_type(
+        skeleton->progs.on_request_sample,
+        bpf_program__expected_attach_type(skeleton->progs.on_probe));
+    while (ring_bytes < MOST_RING_BYTES && ring_bytes < options->profile_hz *
+                                                            sysconf(_SC_NPROCESSORS_ONLN) *
+                                                            RING_BYTES_PER_SAMPLE_A_SECOND)
+        ring_bytes *= 2;
+    bpf_map__set_max_entries(skeleton->maps.samples, ring_bytes);
+    skeleton->rodata->wake_at_sample_bytes = ring_bytes / 4;
     return 0;
 }
-int profiler_open(struct kernel *kernel, const struct collector_options *options, struct sink sink,
-                  struct profiler **profiler)
+
+static bool keep_waiting(struct profiler *profiler, waiting_list *list, const struct sample *sample,
+                         size_t size)
 {
-    return fail("--profile is not built yet");
+    if (profiler->waiting_bytes + size > MOST_WAITING_BYTES)
+        return false;
+    profiler->waiting_bytes += size;
+    *LIST_ADD(*list) =
+        (struct waiting){memcpy(xcalloc(size, 1), sample, size), size, profiler->round};
+    return true;
 }
+
+// Leaves a hole, for close_holes().
+static void stop_waiting(struct profiler *profiler, struct waiting *waiting)
+{
+    profiler->waiting_bytes -= waiting->size;
+    free(TAKE(waiting->sample));
+}
+
+static void close_holes(waiting_list *list)
+{
+    size_t kept = 0;
+
+    FOR_EACH (waiting, *list)
+        if (waiting->sample)
+            list->items[kept++] = *waiting;
+    list->count = kept;
+    if (!kept) {
+        free(list->items);
+        *list = (waiting_list){0};
+    }
+}
+
+static void discard_waiting(struct profiler *profiler, waiting_list *list)
+{
+    FOR_EACH (waiting, *list)
+        stop_waiting(profiler, waiting);
+    close_holes(list);
+}
+
+static void add_sample(struct profiler *profiler, struct profiled *profiled,
+                       const struct sample *sample, size_t size, int64_t bytes)
+{
+    struct stack_table *table = &profiled->tables[sample->kind];
+    size_t names = table->names.count, stacks = map_count(&table->stacks), growth = 0;
+    size_t depth = sample_add_to_table(sample, size, &profiled->code, &profiler->late_names,
+                                       (struct amount){1, bytes}, table);
+
+    // The table holds each name and each stack twice: as a key, and as a value.
+    if (map_count(&table->stacks) > stacks)
+        growth = BYTES_PER_ENTRY + 2 * depth * sizeof(uint32_t);
+    for (; names < table->names.count; names++)
+        growth += BYTES_PER_ENTRY + 2 * strlen(table->names.items[names]);
+    profiled->table_bytes += growth;
+    profiler->table_bytes += growth;
+}
+
+static void take_sample(struct profiler *profiler, struct profiled *profiled,
+                        const struct sample *sample, size_t size)
+{
+    if (sample->kind == SAMPLE_CPU)
+        add_sample(profiler, profiled, sample, size, 0);
+    else if (!keep_waiting(profiler, &profiled->requests, sample, size))
+        profiled->lost_here[SAMPLE_REQUEST]++;
+}
+
+static int sampled_map(const struct profiler *profiler)
+{
+    return bpf_map__fd(profiler->skeleton->maps.sampled);
+}
+
+static void collect_losses(struct profiler *profiler, struct profiled *profiled)
+{
+    uint64_t all_losses = profiler->skeleton->bss->samples_lost;
+    struct sampled_process entry;
+
+    if (TAKE_VALUE(profiled->all_losses_seen, all_losses) == all_losses ||
+        bpf_map_lookup_elem(sampled_map(profiler), &profiled->followed->key, &entry) < 0)
+        return;
+    for (size_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+        uint64_t before = TAKE_VALUE(profiled->lost_in_kernel[kind], entry.lost[kind]);
+        // If the entry was evicted, it has counted from zero again.
+        profiled->lost_here[kind] += entry.lost[kind] - (before <= entry.lost[kind] ? before : 0);
+    }
+}
+
+static int write_table(struct profiler *profiler, struct profiled *profiled, enum profile_kind kind,
+                       int64_t now)
+{
+    CLEANUP(pool_release) struct pool pool = {0};
+    const struct stack_table *table = &profiled->tables[kind];
+    struct record record;
+    struct profile_record *profile = &record.profile;
+
+    if (!table->total.samples && !profiled->lost_here[kind])
+        return 0;
+    record_init(&record, RECORD_PROFILE);
+    record.time_us = unix_us(now);
+    record.pid = profiled->followed->pid;
+    profile->kind = kind;
+    profile->duration_ns = now - profiled->since_ns;
+    profile->period_ns = kind == PROFILE_CPU ? profiler->period_ns : UNKNOWN;
+    profile->lost_samples = TAKE_VALUE(profiled->lost_here[kind], 0);
+    profile->names.items = (const char **)table->names.items;
+    profile->names.count = table->names.count;
+    MAP_FOR_EACH (struct merged_stack, from, table->stacks) {
+        struct profile_stack *to = LIST_ADD(profile->stacks);
+        to->count = from->amount.samples;
+        to->bytes = kind == PROFILE_ALLOCATION ? from->amount.weight : UNKNOWN;
+        to->frames.items = pool_keep(&pool, xcalloc(from->depth, sizeof *to->frames.items));
+        for (; to->frames.count < from->depth; to->frames.count++)
+            to->frames.items[to->frames.count] = from->frames[to->frames.count];
+    }
+    pool_keep(&pool, profile->stacks.items);
+    return profiler->sink.write(profiler->sink.context, &record);
+}
+
+static void clear_tables(struct profiler *profiler, struct profiled *profiled)
+{
+    for (size_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++)
+        stack_table_clear(&profiled->tables[kind]);
+    profiler->table_bytes -= TAKE_VALUE(profiled->table_bytes, 0);
+}
+
+static int write_tables(struct profiler *profiler, struct profiled *profiled)
+{
+    int64_t now = monotonic_ns();
+
+    collect_losses(profiler, profiled);
+    if (write_table(profiler, profiled, PROFILE_CPU, now) < 0 ||
+        write_table(profiler, profiled, PROFILE_ALLOCATION, now) < 0)
+        return -1;
+    clear_tables(profiler, profiled);
+    profiled->since_ns = now;
+    return 0;
+}
+
+static int relieve_tables(struct profiler *profiler)
+{
+    if (profiler->table_bytes > MOST_TABLE_BYTES)
+        MAP_FOR_EACH (struct profiled, profiled, profiler->processes)
+            if (write_tables(profiler, profiled) < 0)
+                return -1;
+    return 0;
+}
+
+// It is kept where BPF keeps its own, until the process is followed.
+static void count_early_loss(struct profiler *profiler, const struct sample *sample)
+{
+    struct sampled_process entry = {0};
+
+    bpf_map_lookup_elem(sampled_map(profiler), &sample->process, &entry);
+    entry.lost[sample->kind]++;
+    bpf_map_update_elem(sampled_map(profiler), &sample->process, &entry, BPF_ANY);
+    __atomic_add_fetch(&profiler->skeleton->bss->samples_lost, 1, __ATOMIC_RELAXED);
+}
+
+static int on_sample(void *context, void *data, size_t size)
+{
+    struct profiler *profiler = context;
+    const struct sample *sample = data;
+    struct profiled *profiled =
+        map_get(&profiler->processes, &sample->process, sizeof sample->process);
+
+    if (profiled)
+        take_sample(profiler, profiled, sample, size);
+    else if (!keep_waiting(profiler, &profiler->early, sample, size))
+        count_early_loss(profiler, sample);
+    return 0;
+}
+
+// Samples never fail, so this does not.
+static void read_ring(struct profiler *profiler)
+{
+    ring_buffer__consume(profiler->ring);
+}
+
+int profiler_open(struct kernel *kernel, const struct collector_options *options, struct sink sink,
+                  struct profiler **result)
+{
+    CLEANUP(profiler_close_pointer) struct profiler *profiler = xcalloc(1, sizeof *profiler);
+    struct collector_bpf *skeleton = kernel->skeleton;
+    int slot = 0, program = bpf_program__fd(skeleton->progs.on_request_sample);
+
+    profiler->skeleton = skeleton;
+    profiler->sink = sink;
+    profiler->period_ns = NS_PER_S / options->profile_hz;
+    profiler->ring =
+        ring_buffer__new(bpf_map__fd(skeleton->maps.samples), on_sample, profiler, NULL);
+    if (!profiler->ring ||
+        bpf_map_update_elem(bpf_map__fd(skeleton->maps.request_sampler), &slot, &program, 0) < 0)
+        return fail("cannot set up the profiler: %m");
+    if (cpu_clocks_open(&profiler->clocks, bpf_program__fd(skeleton->progs.on_clock),
+                        profiler->period_ns) < 0)
+        return -1;
+    // Otherwise the clocks run only while there is a process to sample.
+    profiler->always_running = options->scope == SCOPE_COMMAND;
+    cpu_clocks_run(&profiler->clocks, profiler->always_running);
+    *result = TAKE(profiler);
+    return 0;
+}
+
 void profiler_close(struct profiler *profiler)
 {
+    if (!profiler)
+        return;
+    cpu_clocks_close(&profiler->clocks);
+    ring_buffer__free(profiler->ring);
+    discard_waiting(profiler, &profiler->early);
+    native_files_clear(&profiler->files);
+    late_names_clear(&profiler->late_names);
+    free(profiler);
 }
+
 int profiler_fd(const struct profiler *profiler)
 {
-    return -1;
+    return bpf_map__fd(profiler->skeleton->maps.samples);
 }
+
+// The collector reads its own ring before each call. So a sample that has waited through a whole
+// round is of a process that it has chosen not to follow, and BPF can save itself the work.
 int profiler_drain(struct profiler *profiler)
 {
-    return 0;
+    profiler->round++;
+    FOR_EACH (waiting, profiler->early) {
+        if (waiting->round + 1 >= profiler->round)
+            continue;
+        bpf_map_update_elem(sampled_map(profiler), &waiting->sample->process,
+                            &(struct sampled_process){.ignored = true}, BPF_ANY);
+        stop_waiting(profiler, waiting);
+    }
+    close_holes(&profiler->early);
+    read_ring(profiler);
+    return relieve_tables(profiler);
 }
+
 bool profiler_follow(struct profiler *profiler, struct followed *followed,
                      const struct process *entry)
 {
-    return false;
+    struct sampled_process state;
+
+    if (!entry)
+        return false;
+
+    struct profiled *profiled = followed->profile = xcalloc(1, sizeof *profiled);
+    profiled->followed = followed;
+    profiled->since_ns = entry->began_ns;
+    profiled->tables[SAMPLE_REQUEST].kind = PROFILE_ALLOCATION;
+    profiled->code = (struct code_map){.target = &followed->target, .files = &profiler->files};
+    map_put(&profiler->processes, &followed->key, sizeof followed->key, profiled);
+    cpu_clocks_run(&profiler->clocks, true);
+    code_map_refresh(&profiled->code);
+
+    if (bpf_map_lookup_elem(sampled_map(profiler), &followed->key, &state) == 0 && state.ignored)
+        bpf_map_delete_elem(sampled_map(profiler), &followed->key);
+    FOR_EACH (waiting, profiler->early) {
+        if (memcmp(&waiting->sample->process, &followed->key, sizeof followed->key) != 0)
+            continue;
+        take_sample(profiler, profiled, waiting->sample, waiting->size);
+        stop_waiting(profiler, waiting);
+    }
+    close_holes(&profiler->early);
+    return true;
 }
+
+// A collection that a program asked for says nothing of who allocated, so those bytes, and those
+// whose request was lost, are put down to nobody. The total stays that of the pauses.
 void profiler_on_pause(struct profiler *profiler, struct followed *followed,
-                       const struct record *pause)
+                       const struct record *record)
 {
+    const struct pause_record *pause = &record->pause;
+    struct profiled *profiled = followed->profile;
+    struct stack_table *table = &profiled->tables[SAMPLE_REQUEST];
+    int64_t end_us = record->time_us + pause->duration_ns / NS_PER_US;
+    struct waiting *trigger = NULL;
+
+    read_ring(profiler);
+    // A thread waits for its request, so its last one before the release is this pause's.
+    FOR_EACH (waiting, profiled->requests) {
+        if (waiting->sample->tid != pause->requester_tid)
+            continue;
+        if (unix_us(waiting->sample->time_ns) >= end_us)
+            break;
+        if (trigger)
+            stop_waiting(profiler, trigger);
+        trigger = waiting;
+    }
+    if (pause->allocated_bytes > 0 && trigger && pause->cause == CAUSE_ALLOCATION) {
+        add_sample(profiler, profiled, trigger->sample, trigger->size, pause->allocated_bytes);
+    } else if (pause->allocated_bytes > 0) {
+        uint32_t frame = stack_table_name(table, FRAME_UNATTRIBUTED);
+        stack_table_add_stack(table, &frame, 1, (struct amount){1, pause->allocated_bytes}, NULL);
+    }
+    if (trigger)
+        stop_waiting(profiler, trigger);
+    close_holes(&profiled->requests);
 }
+
 int profiler_report(struct profiler *profiler, struct followed *followed)
 {
-    return 0;
+    read_ring(profiler);
+    return write_tables(profiler, followed->profile);
 }
+
 void profiler_forget(struct profiler *profiler, struct followed *followed)
 {
+    struct profiled *profiled = TAKE(followed->profile);
+
+    map_remove(&profiler->processes, &followed->key, sizeof followed->key);
+    bpf_map_delete_elem(sampled_map(profiler), &followed->key);
+    cpu_clocks_run(&profiler->clocks, profiler->always_running || map_count(&profiler->processes));
+    clear_tables(profiler, profiled);
+    discard_waiting(profiler, &profiled->requests);
+    code_map_clear(&profiled->code);
+    free(profiled);
 }

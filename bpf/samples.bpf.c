@@ -1,0 +1,161 @@
+// Stack samples: on each CPU's clock, and when a thread asks for a collection.
+#include "accounting.h"
+#include "samples_walk.h"
+
+const volatile bool profiling = false;
+const volatile __u64 wake_at_sample_bytes = 0;
+__u64 samples_lost = 0;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, struct process_key);
+    __type(value, struct sampled_process);
+} sampled SEC(".maps");
+
+// One for each kind of sample, as the clock can interrupt a request.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SAMPLE_KIND_COUNT);
+    __type(key, __u32);
+    __type(value, struct walk);
+} walks SEC(".maps");
+
+struct mm_struct___layout {
+    unsigned long start_code, end_code, start_brk, brk;
+} __attribute__((preserve_access_index));
+
+// The start of a perf event's context.
+struct clock_context {
+    struct pt_regs registers;
+};
+
+INLINE void count_loss(const struct process_key *key, enum sample_kind kind)
+{
+    bpf_map_update_elem(&sampled, key, &(struct sampled_process){0}, BPF_NOEXIST);
+
+    struct sampled_process *process = bpf_map_lookup_elem(&sampled, key);
+    if (process)
+        ATOMIC_ADD(process->lost[kind], 1);
+    ATOMIC_ADD(samples_lost, 1);
+}
+
+INLINE struct walk *begin_sample(struct task_struct *task, const struct thread *thread,
+                                 enum sample_kind kind)
+{
+    const struct sampled_process *process = bpf_map_lookup_elem(&sampled, &thread->process);
+    struct mm_struct___layout *memory = (void *)BPF_CORE_READ(task, mm);
+    __u32 key = kind;
+
+    if (process && process->ignored)
+        return NULL;
+
+    // A request can be preempted by another.
+    struct walk *walk = bpf_map_lookup_elem(&walks, &key);
+    if (!walk || __sync_lock_test_and_set(&walk->busy, 1)) {
+        count_loss(&thread->process, kind);
+        return NULL;
+    }
+    walk->number++;
+    walk->used = walk->last_start = 0;
+    walk->code.reads_left = READS_PER_SAMPLE;
+    walk->program_start = BPF_CORE_READ(memory, start_code);
+    walk->program_end = BPF_CORE_READ(memory, end_code);
+    walk->thread.lowest_heap = BPF_CORE_READ(memory, start_brk);
+    walk->thread.highest_heap = BPF_CORE_READ(memory, brk);
+    // The user's registers, even if the clock interrupted the kernel.
+    bpf_probe_read_kernel(&walk->registers, sizeof walk->registers, (void *)bpf_task_pt_regs(task));
+    walk->thread.sp = walk->registers.rsp;
+
+    __builtin_memset(&walk->sample, 0, SAMPLE_HEADER_BYTES);
+    walk->sample.process = thread->process;
+    walk->sample.time_ns = bpf_ktime_get_ns();
+    walk->sample.tid = thread->tid;
+    walk->sample.kind = kind;
+    return walk;
+}
+
+// The collector's timer finds most samples. It is woken only when they pile up.
+INLINE void send_sample(struct walk *walk, enum sample_kind kind)
+{
+    __u64 size = SAMPLE_HEADER_BYTES + bounded(walk->used, SAMPLE_FRAME_BYTES + 1);
+    __u64 waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
+
+    if (bpf_ringbuf_output(&samples, &walk->sample, size,
+                           waiting >= wake_at_sample_bytes ? BPF_RB_FORCE_WAKEUP
+                                                           : BPF_RB_NO_WAKEUP))
+        count_loss(&walk->sample.process, kind);
+    walk->busy = 0;
+}
+
+INLINE void describe_activity(struct sample *sample, const struct process *process,
+                              const struct thread *thread)
+{
+    bool stopped = process->stop_stage == STOP_OPEN && collects(thread);
+    bool collecting = process->phase != PHASE_OTHER || process->pause.cause <= CAUSE_INTERNAL;
+
+    if (stopped) {
+        sample->activity = collecting ? ACTIVITY_GC : ACTIVITY_STOP;
+        sample->detail = collecting ? process->phase : process->pause.cause;
+    } else if (thread->role == ROLE_GC_WORKER) {
+        sample->activity = ACTIVITY_GC;
+        sample->detail = PHASE_COUNT;
+    } else if (thread->role != ROLE_ML && !process->late) {
+        sample->activity = ACTIVITY_RUNTIME;
+    }
+}
+
+SEC("perf_event")
+int on_clock(struct clock_context *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct thread *thread = thread_of(task);
+    const struct process *process = process_of(thread);
+
+    if (!thread || !process || !process->announced)
+        return 0;
+
+    struct walk *walk = begin_sample(task, thread, SAMPLE_CPU);
+    if (!walk)
+        return 0;
+    walk->sample.in_kernel = (context->registers.cs & 3) == 0;
+    walk->sample.native_address = task->flags & PF_EXITING ? 0 : walk->registers.rip;
+    describe_activity(&walk->sample, process, thread);
+    // The main thread of a process that we met late may be a fork's, which runs ML code.
+    if (walk->sample.activity == ACTIVITY_ML) {
+        if (!(task->flags & PF_EXITING) &&
+            find_ml_thread(&walk->thread, task->pid, walk->registers.rbp, 0))
+            add_ml_frames(walk);
+        else
+            walk->sample.activity = ACTIVITY_RUNTIME;
+    }
+    send_sample(walk, SAMPLE_CPU);
+    return 0;
+}
+
+// The tail of the probe on MakeRootRequest(this, task_data, request).
+SEC("uprobe")
+int on_request_sample(struct pt_regs *registers)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct request_key key = {task->tgid, PT_REGS_PARM3(registers)};
+    const struct request *request = bpf_map_lookup_elem(&requests, &key);
+    const struct thread *thread = thread_of(task);
+
+    if (!thread || !request || request->cause != CAUSE_ALLOCATION)
+        return 0;
+
+    struct walk *walk = begin_sample(task, thread, SAMPLE_REQUEST);
+    if (!walk)
+        return 0;
+    if (find_ml_thread(&walk->thread, task->pid, 0, PT_REGS_PARM2(registers))) {
+        find_heap_base(&walk->code, &walk->thread);
+        add_callers(walk, walk->thread.registers.ml_stack);
+    }
+    send_sample(walk, SAMPLE_REQUEST);
+    return 0;
+}

@@ -1,0 +1,166 @@
+// Finding a thread's ML stack without symbols, so that stripped programs can be profiled too.
+//
+// ML code keeps in rbp the address of a block of "memory registers" inside the thread's task
+// data. Some words before the block, at a distance that varies with the version, the task data
+// points at the description of the stack, and in the next word at the thread's ML object.
+#pragma once
+
+#include "stats_block.h"
+
+// These layouts are the same from 5.7.1 to master.
+struct memory_registers {
+    __u64 allocation_pointer, handler, allocation_limit, stack_limit, exception, reason;
+    __u64 c_stack, thread_id, ml_stack;
+};
+
+#define STACK_SPACE_BOUNDS_OFFSET 24
+
+#define TASK_DATA_WORDS 64
+#define C_STACK_SEARCHED_WORDS 256
+#define C_STACK_DEPTH (1 << 20)
+#define ML_STACK_LIMIT (1ULL << 40)
+#define PAGE_BYTES 4096
+#define THREAD_HINTS 4096
+
+// In 5.7.1 a call to the runtime leaves its return address this far below the saved C stack.
+#define OLD_CALL_DEPTH 0x98
+#define RESTORE_STACK_FROM_R13 0xec894c // mov rsp, r13
+#define RELOAD_ALLOCATION 0x007d8b4c    // mov r15, [rbp]
+
+struct ml_thread {
+    __u64 sp;                        // the thread's stack pointer now, on either stack
+    __u64 lowest_heap, highest_heap; // the C heap that brk() manages
+    struct memory_registers registers;
+    __u64 bottom, top, object;
+    __u64 block, stack_slot; // where they were found
+};
+
+// Where a thread's block was last time. It is checked at each use, so collisions do no harm.
+struct thread_hint {
+    __u64 block, stack_slot;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, THREAD_HINTS);
+    __type(key, __u32);
+    __type(value, struct thread_hint);
+} thread_hints SEC(".maps");
+
+// Where the kernel puts mappings and position-independent programs. A read of anything else is
+// likely to fault, which is slow.
+INLINE bool is_high_address(__u64 word)
+{
+    return word >= 1ULL << 44 && word < 1ULL << 47;
+}
+
+INLINE bool may_be_c_object(const struct ml_thread *thread, __u64 word)
+{
+    return !(word & 7) &&
+           (is_high_address(word) || (word >= thread->lowest_heap && word < thread->highest_heap));
+}
+
+INLINE bool on_ml_stack(const struct ml_thread *thread, __u64 address)
+{
+    return address >= thread->bottom && address < thread->top;
+}
+
+__noinline int try_stack_slot(struct ml_thread *thread, __u64 slot)
+{
+    __u64 pair[2];
+
+    if (!thread || bpf_probe_read_user(pair, sizeof pair, (void *)slot) ||
+        !may_be_c_object(thread, pair[0]))
+        return false;
+    thread->object = pair[1];
+    if (bpf_probe_read_user(pair, sizeof pair, (void *)(pair[0] + STACK_SPACE_BOUNDS_OFFSET)))
+        return false;
+    thread->bottom = pair[0];
+    thread->top = pair[1];
+    thread->stack_slot = slot;
+    if (thread->top - thread->bottom > ML_STACK_LIMIT ||
+        !on_ml_stack(thread, thread->registers.handler) ||
+        !on_ml_stack(thread, thread->registers.stack_limit))
+        return false;
+    // It must be this thread's: we are on its ML stack, or near where it left the C stack.
+    return on_ml_stack(thread, thread->sp) ||
+           thread->registers.c_stack - thread->sp + PAGE_BYTES < C_STACK_DEPTH;
+}
+
+// `slot` is 0 if it has to be searched for.
+__noinline int try_block(struct ml_thread *thread, __u64 block, __u64 slot)
+{
+    if (!thread || !may_be_c_object(thread, block) ||
+        bpf_probe_read_user(&thread->registers, sizeof thread->registers, (void *)block) ||
+        !is_high_address(thread->registers.c_stack) ||
+        !may_be_c_object(thread, thread->registers.handler) ||
+        !may_be_c_object(thread, thread->registers.ml_stack))
+        return false;
+    thread->block = block;
+    if (slot)
+        return try_stack_slot(thread, slot);
+    for (unsigned i = 2; i < TASK_DATA_WORDS; i++)
+        if (try_stack_slot(thread, block - 8 * i))
+            return true;
+    return false;
+}
+
+// Where it is not in rbp, the block is inside the task data, or C code has pushed its address.
+__noinline int search_for_block(struct ml_thread *thread, __u64 task_data)
+{
+    if (!thread)
+        return false;
+    if (task_data) {
+        for (unsigned i = 0; i < TASK_DATA_WORDS; i++)
+            if (try_block(thread, task_data + 8 * i, 0))
+                return true;
+        return false;
+    }
+    for (unsigned i = 0; i < C_STACK_SEARCHED_WORDS; i++) {
+        __u64 word;
+        if (bpf_probe_read_user(&word, sizeof word, (void *)(thread->sp + 8 * i)))
+            return false;
+        if (try_block(thread, word, 0))
+            return true;
+    }
+    return false;
+}
+
+// `task_data` is 0 if it is not known.
+INLINE bool find_ml_thread(struct ml_thread *thread, __u32 tid, __u64 rbp, __u64 task_data)
+{
+    __u32 key = tid & (THREAD_HINTS - 1);
+    struct thread_hint *hint = bpf_map_lookup_elem(&thread_hints, &key);
+
+    if (!hint)
+        return false;
+    if (try_block(thread, hint->block, hint->stack_slot))
+        return true;
+    if (!try_block(thread, rbp, 0) && !search_for_block(thread, task_data))
+        return false;
+    *hint = (struct thread_hint){thread->block, thread->stack_slot};
+    return true;
+}
+
+// The ML stack pointer of a thread that is in C, or 0. It is in the block, except in the "fast"
+// calls of 5.7.1, which keep it in r13: there it still is, or a callee has pushed it.
+__noinline __u64 saved_ml_stack(struct ml_thread *thread, __u64 r13)
+{
+    if (!thread)
+        return 0;
+
+    __u64 slot = thread->registers.c_stack - OLD_CALL_DEPTH;
+    __u64 code = thread->sp <= slot ? read_user_word(read_user_word(slot)) : 0;
+    if ((code & 0xffffff) != RESTORE_STACK_FROM_R13 || (__u32)(code >> 24) == RELOAD_ALLOCATION)
+        return on_ml_stack(thread, thread->registers.ml_stack) ? thread->registers.ml_stack : 0;
+    if (on_ml_stack(thread, r13))
+        return r13;
+    for (unsigned i = 0; i < C_STACK_SEARCHED_WORDS && slot > thread->sp; i++) {
+        slot -= 8;
+
+        __u64 word = read_user_word(slot);
+        if (on_ml_stack(thread, word))
+            return word;
+    }
+    return 0;
+}

@@ -1,0 +1,212 @@
+// From the words of an ML stack to named frames.
+//
+// Names are read here, while the thread stands still in its code, and nothing but checked hints
+// outlives a sample. So a name cannot be stale, and needs nothing of a process that has exited.
+#pragma once
+
+#include "sample.h"
+#include "samples_thread.h"
+
+#define CODE_FUNCTION __noinline
+#define CODE_READ(reader, buffer, size, address)                                                   \
+    (bpf_probe_read_user(buffer, size, (void *)(address)) == 0)
+#include "code_object.h"
+
+// Of a deep stack we read both ends: what runs, and what it all runs for.
+#define STACK_CHUNK_WORDS 64
+#define STACK_CHUNK_BYTES (STACK_CHUNK_WORDS * 8)
+#define INNER_CHUNKS 16
+#define OUTER_CHUNKS 6
+#define READS_PER_SAMPLE 4096
+
+#define SEEN_BITS 6
+#define OBJECT_HINT_BITS 14
+#define LARGEST_FRAME (sizeof(struct frame) + CODE_NAME_LIMIT)
+// The last frame must always have room to say that there was no more.
+#define FRAME_BYTES_USABLE (SAMPLE_FRAME_BYTES - LARGEST_FRAME - sizeof(struct frame))
+
+// A word met earlier in this stack, which is most words of a recursion.
+struct seen_word {
+    __u64 word;
+    __u32 walk, place;
+};
+
+struct walk {
+    __u32 busy, number;
+    __u64 used;                   // bytes of sample.frames
+    __u64 last_place, last_start; // the latest frame, and its code object
+    __u64 program_start, program_end;
+    struct pt_regs registers;
+    struct ml_thread thread;
+    struct code_reader code;
+    struct seen_word seen[1 << SEEN_BITS];
+    __u64 words[STACK_CHUNK_WORDS];
+    struct sample sample;
+};
+
+// How far before an address its object began when we last searched.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1 << OBJECT_HINT_BITS);
+    __type(key, __u32);
+    __type(value, __u32);
+} object_hints SEC(".maps");
+
+INLINE __u32 hash_address(__u64 address, unsigned bits)
+{
+    return address * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
+
+INLINE bool is_exhausted(const struct walk *walk)
+{
+    return walk->used >= FRAME_BYTES_USABLE || walk->code.reads_left <= 0;
+}
+
+// The caller fills in the `size` bytes that follow.
+INLINE struct frame *add_frame(struct walk *walk, enum frame_kind kind, __u16 value, __u64 size)
+{
+    __u64 place = bounded(walk->used, SAMPLE_FRAME_BYTES - LARGEST_FRAME + 1);
+    struct frame *frame = (struct frame *)(walk->sample.frames + place);
+
+    if (place != walk->used) // only a second mark of a cut can come this late
+        return NULL;
+    *frame = (struct frame){kind, value};
+    walk->last_place = kind == FRAME_KIND_REPEAT ? value : place;
+    walk->last_start = 0;
+    walk->used += (sizeof *frame + size + FRAME_ALIGNMENT - 1) & -FRAME_ALIGNMENT;
+    return frame;
+}
+
+INLINE int find_code(struct code_reader *code, __u64 address)
+{
+    __u32 key = hash_address(address, OBJECT_HINT_BITS);
+    __u32 *hint = bpf_map_lookup_elem(&object_hints, &key);
+
+    if (!hint)
+        return CODE_NONE;
+
+    __u64 distance = READ_ONCE(*hint), start = address - distance;
+    if (distance && !(start & 7) && code_read(code, &code->word, sizeof code->word, start - 8) &&
+        code_try_object(code, start, code->word, address) == CODE_NAMED)
+        return CODE_NAMED;
+
+    int result = code_find(code, address);
+    if (result == CODE_NAMED)
+        *hint = address - code->start;
+    return result;
+}
+
+// Returns whether the address is in ML code. If so, the latest frame is now its function.
+__noinline int add_function(struct walk *walk, __u64 address)
+{
+    if (!walk)
+        return false;
+
+    struct code_reader *code = &walk->code;
+    struct frame *frame;
+    int result = find_code(code, address);
+
+    if (result == CODE_NAMED && code->start != walk->last_start) {
+        __u64 size = bounded(code->name_size, CODE_NAME_LIMIT + 1);
+        if ((frame = add_frame(walk, FRAME_KIND_NAME, size, size)))
+            bpf_probe_read_kernel(frame + 1, size, code->name);
+        walk->last_start = code->start;
+    } else if (result == CODE_UNREAD && code->reads_left > 0) {
+        struct unread_frame unread = {address, code->name_address};
+        if ((frame = add_frame(walk, FRAME_KIND_UNREAD, sizeof unread, sizeof unread)))
+            bpf_probe_read_kernel(frame + 1, sizeof unread, &unread);
+    } else if (result == CODE_UNREAD || result == CODE_NAMELESS) {
+        add_frame(walk, FRAME_KIND_NAMELESS, 0, 0);
+    }
+    return result != CODE_NONE;
+}
+
+// Returns false when the walk must stop.
+__noinline int visit_word(struct walk *walk, __u64 word)
+{
+    if (!walk)
+        return false;
+    if ((!is_high_address(word) && (word < walk->program_start || word >= walk->program_end)) ||
+        on_ml_stack(&walk->thread, word))
+        return true;
+    if (is_exhausted(walk))
+        return false;
+
+    struct seen_word *seen = &walk->seen[bounded(hash_address(word, SEEN_BITS), 1 << SEEN_BITS)];
+    if (seen->word == word && seen->walk == walk->number) {
+        if (seen->place != walk->last_place)
+            add_frame(walk, FRAME_KIND_REPEAT, seen->place, 0);
+        return true;
+    }
+    // A call can be an object's last instruction, so the byte before is the one to look up.
+    if (code_read(&walk->code, &walk->code.word, sizeof walk->code.word, word - 8) &&
+        code_ends_in_call(walk->code.word) && add_function(walk, word - 1))
+        *seen = (struct seen_word){word, walk->number, walk->last_place};
+    return true;
+}
+
+// Returns false when the walk must stop.
+__noinline int visit_chunk(struct walk *walk, __u64 address)
+{
+    if (!walk)
+        return false;
+
+    __u64 size =
+        bounded(at_most(walk->thread.top - address, STACK_CHUNK_BYTES), STACK_CHUNK_BYTES + 1);
+    if (size < STACK_CHUNK_BYTES)
+        __builtin_memset(walk->words, 0, sizeof walk->words);
+    if (bpf_probe_read_user(walk->words, size, (void *)address))
+        return false;
+    for (unsigned i = 0; i < STACK_CHUNK_WORDS; i++)
+        if (!visit_word(walk, walk->words[i]))
+            return false;
+    return true;
+}
+
+INLINE void add_callers(struct walk *walk, __u64 sp)
+{
+    for (unsigned i = 0; i < INNER_CHUNKS + OUTER_CHUNKS; i++, sp += STACK_CHUNK_BYTES) {
+        __u64 top = READ_ONCE(walk->thread.top), outer = top - OUTER_CHUNKS * STACK_CHUNK_BYTES;
+        if (sp >= top)
+            return;
+        if (i == INNER_CHUNKS && sp < outer) {
+            add_frame(walk, FRAME_KIND_CUT, 0, 0);
+            sp = outer;
+        }
+        if (!visit_chunk(walk, sp)) {
+            add_frame(walk, FRAME_KIND_CUT, 0, 0);
+            return;
+        }
+    }
+}
+
+// The block has the thread's object as an ML word, and the task data has its address. In a
+// compact 32-bit runtime the two give away the base of the heap, which begins a page.
+INLINE void find_heap_base(struct code_reader *code, const struct ml_thread *thread)
+{
+    __u64 offset = (__u32)thread->registers.thread_id;
+
+    code->pointer_scale = (thread->object - offset * 4) & (PAGE_BYTES - 1) ? 8 : 4;
+    code->heap_base =
+        offset == (__u32)thread->object && thread->registers.thread_id >> 32 == thread->object >> 32
+            ? 0
+            : thread->object - offset * code->pointer_scale;
+}
+
+// Adds the frames of a thread for which find_ml_thread() has succeeded.
+INLINE void add_ml_frames(struct walk *walk)
+{
+    struct ml_thread *thread = &walk->thread;
+    __u64 sp = thread->sp;
+
+    find_heap_base(&walk->code, thread);
+    walk->sample.on_ml_stack = on_ml_stack(thread, sp);
+    if (!walk->sample.on_ml_stack)
+        sp = saved_ml_stack(thread, walk->registers.r13);
+    else if (add_function(walk, walk->registers.rip))
+        walk->sample.native_address = 0;
+    if (sp)
+        add_callers(walk, sp);
+    else
+        add_frame(walk, FRAME_KIND_NAMELESS, 0, 0);
+}

@@ -1,0 +1,63 @@
+// What the stack sampler sends to the collector.
+#pragma once
+
+#include "shared.h"
+
+enum sample_kind {
+    SAMPLE_CPU,
+    SAMPLE_REQUEST, // a thread has run out of space and asks for a collection
+    SAMPLE_KIND_COUNT,
+};
+
+// What a thread that has no ML stack is doing.
+enum activity {
+    ACTIVITY_ML,
+    ACTIVITY_GC,      // `detail` is the phase, or PHASE_COUNT if we did not see it begin
+    ACTIVITY_STOP,    // a stop that is no collection; `detail` is its cause
+    ACTIVITY_RUNTIME, // anything else
+};
+
+enum frame_kind {
+    FRAME_KIND_NAME,     // followed by the name
+    FRAME_KIND_REPEAT,   // `value` is the place of an earlier frame
+    FRAME_KIND_UNREAD,   // followed by a struct unread_frame
+    FRAME_KIND_NAMELESS, // ML code, or callers, that cannot be named
+    FRAME_KIND_CUT,      // frames were left out here
+};
+
+// Frames, with what follows each, begin at multiples of this.
+#define FRAME_ALIGNMENT 4
+
+struct frame {
+    __u16 kind;
+    __u16 value; // the number of bytes that follow, except in a repeat
+};
+
+// BPF cannot read a page that the process has not touched. The collector can.
+struct unread_frame {
+    __u64 address;
+    __u64 name_address; // 0 if we did not get that far
+};
+
+#define SAMPLE_FRAME_BYTES 12288
+
+// Only as much of `frames` is sent as is in use.
+struct sample {
+    struct process_key process;
+    __u64 time_ns;
+    __u64 native_address; // where the thread is, unless that is in ML code
+    __u32 tid;
+    __u8 kind, activity, detail, in_kernel;
+    __u8 on_ml_stack, unused[7];
+    __u8 frames[SAMPLE_FRAME_BYTES]; // leaf first
+};
+
+#define SAMPLE_HEADER_BYTES __builtin_offsetof(struct sample, frames)
+
+// Exists only for a process that has lost samples, or that nobody wants samples of.
+struct sampled_process {
+    __u64 lost[SAMPLE_KIND_COUNT];
+    __u64 ignored;
+};
+
+_Static_assert(SAMPLE_HEADER_BYTES == 48, "the header must have no padding");
