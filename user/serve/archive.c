@@ -1,0 +1,117 @@
+#include "serve/archive.h"
+
+#include "base/invoker.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "proc/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define D2 "[0-9][0-9]"
+#define NAME_PATTERN "polystat-" D2 D2 D2 D2 "T" D2 D2 D2 "." D2 D2 D2 "Z.jsonl"
+#define FIRST_BYTES "{\"type\":\"header\""
+
+// Under sudo, what we make is the invoker's wherever the invoker could have made it.
+#define AS_INVOKER_IF_POSSIBLE(call)                                                               \
+    ({                                                                                             \
+        invoker_enter();                                                                           \
+        int outcome = (call);                                                                      \
+        invoker_leave();                                                                           \
+        outcome < 0 && errno == EACCES ? (call) : outcome;                                         \
+    })
+
+int archive_open(const char *path, int64_t limit_bytes, struct archive *archive)
+{
+    if (AS_INVOKER_IF_POSSIBLE(mkdir(path, 0700)) < 0 && errno != EEXIST)
+        return fail("cannot make the directory %s: %m", path);
+
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return fail("cannot keep recordings in %s: %m; -o takes a directory", path);
+    if (flock(directory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return fail("another agent is recording in %s; give each a directory of its own", path);
+    *archive =
+        (struct archive){.path = path, .directory = TAKE_FD(directory), .limit_bytes = limit_bytes};
+    return 0;
+}
+
+void archive_close(struct archive *archive)
+{
+    close_descriptor(&archive->directory);
+    free(TAKE(archive->closed.items));
+}
+
+static int has_our_name(const struct dirent *entry)
+{
+    return fnmatch(NAME_PATTERN, entry->d_name, 0) == 0;
+}
+
+// UNKNOWN unless it is a regular file that begins as a recording does, or is empty.
+static int64_t recording_size(int directory, const char *name)
+{
+    AUTO_CLOSE int fd = reopen_regular(openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    char start[sizeof FIRST_BYTES] = "";
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || read(fd, start, sizeof start - 1) < 0)
+        return UNKNOWN;
+    return status.st_size == 0 || text_starts_with(start, FIRST_BYTES) ? status.st_size : UNKNOWN;
+}
+
+// Done for each new file, so that those which were moved away meanwhile stop counting.
+static int take_stock(struct archive *archive)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(archive->directory, ".", &entries, has_our_name, alphasort);
+
+    if (count < 0)
+        return fail("cannot list %s: %m", archive->path);
+    archive->closed.count = archive->closed_bytes = 0;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *entry = entries[i];
+        int64_t bytes = recording_size(archive->directory, entry->d_name);
+        if (!known(bytes))
+            continue;
+
+        struct archived *file = LIST_ADD(archive->closed);
+        memcpy(file->name, entry->d_name, strlen(entry->d_name));
+        file->bytes = bytes;
+        archive->closed_bytes += bytes;
+    }
+    return 0;
+}
+
+int archive_create(struct archive *archive, int64_t time_us)
+{
+    time_t seconds = time_us / US_PER_S;
+    char stamp[32];
+
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", gmtime_r(&seconds, &(struct tm){0}));
+    if (take_stock(archive) < 0)
+        return -1;
+
+    // O_EXCL follows no link. Recordings hold command lines, so only their owner may read them.
+    AUTO_FREE char *name = xformat("polystat-%s.%06dZ.jsonl", stamp, (int)(time_us % US_PER_S));
+    int fd = AS_INVOKER_IF_POSSIBLE(
+        openat(archive->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    return fd < 0 ? fail("cannot create %s/%s: %m", archive->path, name) : fd;
+}
+
+bool archive_make_room(struct archive *archive, int64_t bytes)
+{
+    while (archive->closed_bytes + bytes > archive->limit_bytes) {
+        struct archived *oldest = archive->closed.items;
+        if (bytes > archive->limit_bytes ||
+            (unlinkat(archive->directory, oldest->name, 0) < 0 && errno != ENOENT))
+            return false;
+        archive->closed_bytes -= oldest->bytes;
+        memmove(oldest, oldest + 1, --archive->closed.count * sizeof *oldest);
+    }
+    return true;
+}

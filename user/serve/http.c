@@ -1,0 +1,245 @@
+#include "serve/http.h"
+
+#include "base/version.h"
+#include "profile/pprof.h"
+#include "serve/profiles.h"
+
+#include <microhttpd.h>
+#include <string.h>
+#include <zlib.h>
+
+#define MAX_CONNECTIONS 64U
+#define MAX_CONNECTIONS_PER_ADDRESS 32U
+#define REQUEST_BYTES (16UL << 10)
+#define IDLE_TIMEOUT_S 10U
+#define THREAD_STACK_BYTES (256UL << 10)
+#define DEFAULT_PROFILE_S 30
+#define MAX_PROFILE_S 300
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
+struct http {
+    struct MHD_Daemon *daemon;
+};
+
+struct request {
+    struct agent *agent;
+    struct MHD_Connection *connection;
+};
+
+struct reply {
+    unsigned status;
+    const char *type;
+    char *body; // malloc'd
+    size_t size;
+    const char *header, *header_value;
+};
+
+static struct reply plain(unsigned status, const char *line)
+{
+    return (struct reply){status, PLAIN_TEXT, xformat("%s\n", line), .size = strlen(line) + 1};
+}
+
+static const char *header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+static void compress_reply(struct reply *reply)
+{
+    AUTO_FREE char *text = reply->body;
+    z_stream zlib = {.next_in = (Bytef *)text, .avail_in = reply->size};
+
+    if (deflateInit2(&zlib, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY))
+        must_allocate(NULL);
+    zlib.avail_out = deflateBound(&zlib, reply->size);
+    zlib.next_out = (Bytef *)(reply->body = xcalloc(zlib.avail_out, 1));
+    deflate(&zlib, Z_FINISH);
+    reply->size = zlib.total_out;
+    reply->header = MHD_HTTP_HEADER_CONTENT_ENCODING;
+    reply->header_value = "gzip";
+    deflateEnd(&zlib);
+}
+
+static struct reply serve_metrics(const struct request *request)
+{
+    struct reply reply = {.status = MHD_HTTP_OK, .type = PROMETHEUS_TEXT};
+    FILE *out = must_allocate(open_memstream(&reply.body, &reply.size));
+
+    agent_write_metrics(request->agent, out);
+    fclose(out);
+    must_allocate(reply.body);
+    if (strstr(header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING) ?: "", "gzip"))
+        compress_reply(&reply);
+    return reply;
+}
+
+// `go tool pprof` shows the text of a refusal that has this header.
+static struct reply refuse_profile(unsigned status, const char *why)
+{
+    struct reply reply = plain(status, why);
+
+    reply.header = "X-Go-Pprof";
+    reply.header_value = "1";
+    return reply;
+}
+
+static bool gather(const struct request *request, enum profile_kind kind, int64_t seconds,
+                   struct stack_table *table)
+{
+    struct MHD_Connection *connection = request->connection;
+    int client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+
+    // The client is silent because of us.
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    bool gathered = agent_gather_profile(request->agent, kind, seconds * NS_PER_S, client, table);
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_TIMEOUT_S);
+    return gathered;
+}
+
+static struct reply serve_profile(const struct request *request, enum profile_kind kind)
+{
+    const char *given =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "seconds");
+    CLEANUP(stack_table_clear) struct stack_table table = {0};
+    struct reply reply = {.status = MHD_HTTP_OK, .type = "application/octet-stream"};
+    int64_t seconds = DEFAULT_PROFILE_S;
+
+    if (given && parse_integer(given, 1, MAX_PROFILE_S, &seconds) < 0) {
+        AUTO_FREE char *why = xformat("seconds must be a whole number from 1 to %d", MAX_PROFILE_S);
+        return refuse_profile(MHD_HTTP_BAD_REQUEST, why);
+    }
+    if (!agent_is_profiling(request->agent))
+        return refuse_profile(MHD_HTTP_NOT_FOUND,
+                              "this agent takes no profiles: run it with BPF and without "
+                              "--no-profile");
+    if (kind == PROFILE_ALLOCATION && !given)
+        table = agent_allocation_so_far(request->agent);
+    else if (!gather(request, kind, seconds, &table))
+        return refuse_profile(MHD_HTTP_TOO_MANY_REQUESTS,
+                              "too many profiles are being taken; try again when one has finished");
+    reply.body = pprof_encode(&table, &reply.size);
+    return reply;
+}
+
+static struct reply serve_cpu_profile(const struct request *request)
+{
+    return serve_profile(request, PROFILE_CPU);
+}
+
+static struct reply serve_allocation_profile(const struct request *request)
+{
+    return serve_profile(request, PROFILE_ALLOCATION);
+}
+
+static struct reply serve_health(const struct request *request)
+{
+    return agent_is_collecting(request->agent)
+               ? plain(MHD_HTTP_OK, "ok")
+               : plain(MHD_HTTP_SERVICE_UNAVAILABLE, "collection has stalled");
+}
+
+static struct reply serve_index(const struct request *request);
+
+static const struct route {
+    const char *path;
+    struct reply (*serve)(const struct request *request);
+    const char *help; // NULL keeps it off the index page
+} routes[] = {
+    {"/", serve_index, NULL},
+    {"/metrics", serve_metrics, "for Prometheus"},
+    {"/debug/pprof/profile", serve_cpu_profile, "CPU profile of the next ?seconds=N (default 30)"},
+    {"/debug/pprof/allocs", serve_allocation_profile,
+     "estimated allocation profile so far, or of the next ?seconds=N"},
+    {"/healthz", serve_health, "whether collection is running"},
+};
+
+static struct reply serve_index(const struct request *request)
+{
+    struct reply reply = {.status = MHD_HTTP_OK, .type = "text/html; charset=utf-8"};
+    FILE *out = must_allocate(open_memstream(&reply.body, &reply.size));
+
+    (void)request;
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<title>polystat-bpf</title>\n"
+          "<h1>polystat-bpf " POLYSTAT_VERSION "</h1>\n<ul>\n",
+          out);
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+        if (route->help)
+            fprintf(out, "<li><a href=\"%s\">%s</a>: %s\n", route->path + 1, route->path,
+                    route->help);
+    fputs("</ul>\n</html>\n", out);
+    fclose(out);
+    return reply;
+}
+
+static bool has_body(const struct request *request)
+{
+    return header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+           strcmp(header(request, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", "0") != 0;
+}
+
+static struct reply answer(const struct request *request, const char *method, const char *path)
+{
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+        struct reply reply = plain(MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
+        reply.header = MHD_HTTP_HEADER_ALLOW;
+        reply.header_value = "GET, HEAD";
+        return reply;
+    }
+    if (has_body(request))
+        return plain(MHD_HTTP_CONTENT_TOO_LARGE, "a request takes no body");
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(path, routes[i].path) == 0)
+            return routes[i].serve(request);
+    return plain(MHD_HTTP_NOT_FOUND, "no such page; / lists them");
+}
+
+// Answering at the first call, before any body is read, also makes the library close the
+// connection afterwards. So no client holds one of the few between scrapes.
+static enum MHD_Result on_request(void *agent, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state)
+{
+    struct reply reply = answer(&(struct request){agent, connection}, method, path);
+    struct MHD_Response *response = must_allocate(
+        MHD_create_response_from_buffer(reply.size, reply.body, MHD_RESPMEM_MUST_FREE));
+
+    (void)version, (void)upload, (void)upload_size, (void)state;
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+    if (reply.header)
+        MHD_add_response_header(response, reply.header, reply.header_value);
+
+    enum MHD_Result result = MHD_queue_response(connection, reply.status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+int http_start(int listener, struct agent *agent, struct http **http)
+{
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_ADDRESS, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, agent, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+
+    if (!daemon)
+        return fail("cannot start the HTTP server: %m");
+    *http = xcalloc(1, sizeof **http);
+    (*http)->daemon = daemon;
+    return 0;
+}
+
+void http_stop(struct http *http)
+{
+    MHD_stop_daemon(http->daemon);
+    free(http);
+}
