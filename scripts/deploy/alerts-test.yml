@@ -1,0 +1,145 @@
+# promtool test rules alerts-test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: only a busy group that mostly collects has a high GC share
+    interval: 1m
+    input_series:
+      - series: polyml_gc_cpu_seconds_total{instance="thrashing"}
+        values: 0+45x30
+      - series: polyml_cpu_seconds_total{instance="thrashing"}
+        values: 0+60x30
+      - series: polyml_gc_cpu_seconds_total{instance="healthy"}
+        values: 0+6x30
+      - series: polyml_cpu_seconds_total{instance="healthy"}
+        values: 0+60x30
+      - series: polyml_gc_cpu_seconds_total{instance="idle"}
+        values: 0+0.9x30
+      - series: polyml_cpu_seconds_total{instance="idle"}
+        values: 0+1x30
+    alert_rule_test:
+      - {alertname: PolyMLHighGCShare, eval_time: 10m, exp_alerts: []}
+      - alertname: PolyMLHighGCShare
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: thrashing}
+            exp_annotations:
+              summary: Poly/ML on thrashing spends 75% of its CPU time collecting
+              action: Raise --minheap or --maxheap, or look for a leak in the allocation profile.
+
+  - name: a pause is stuck after two minutes, until it ends
+    interval: 1m
+    input_series:
+      - series: polyml_pause_age_seconds{instance="a"}
+        values: 0 30 90 150 0
+    alert_rule_test:
+      - {alertname: PolyMLStuckPause, eval_time: 2m, exp_alerts: []}
+      - alertname: PolyMLStuckPause
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A Poly/ML process on a has been paused for 2m 30s
+              action: Run polystat-bpf --all there to see the process and the phase, and check for swapping.
+      - {alertname: PolyMLStuckPause, eval_time: 4m, exp_alerts: []}
+
+  - name: a heap must stay near its limit
+    interval: 1m
+    input_series:
+      - series: polyml_heap_fullness_ratio{instance="full"}
+        values: 0.9x10
+      - series: polyml_heap_fullness_ratio{instance="spike"}
+        values: 0.9 0.9 0.3x8
+    alert_rule_test:
+      - {alertname: PolyMLHeapNearLimit, eval_time: 1m, exp_alerts: []}
+      - alertname: PolyMLHeapNearLimit
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: full}
+            exp_annotations:
+              summary: Live data of a Poly/ML process on full fills 90% of its limit
+              action: Raise --maxheap or the memory limit of its cgroup.
+
+  - name: out of store is seen in old groups, new groups and new agents, but not again after an outage
+    interval: 1m
+    input_series:
+      - series: polyml_out_of_store_total{instance="old"}
+        values: 0x19 1x20
+      - series: polyml_out_of_store_total{instance="new-group"}
+        values: _x20 1x20
+      - series: polyml_agent_info{instance="new-group"}
+        values: 1x40
+      - series: polyml_out_of_store_total{instance="new-agent"}
+        values: _x20 1x20
+      - series: polyml_agent_start_time_seconds{instance="new-agent"}
+        values: _x20 1190x20
+      - series: polyml_out_of_store_total{instance="outage"}
+        values: 1 _x19 1x20
+      - series: polyml_agent_info{instance="outage"}
+        values: 1 _x19 1x20
+      - series: polyml_agent_start_time_seconds{instance="outage"}
+        values: 0 _x19 0x20
+    alert_rule_test:
+      - {alertname: PolyMLOutOfStore, eval_time: 15m, exp_alerts: []}
+      - alertname: PolyMLOutOfStore
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: old}
+            exp_annotations:
+              summary: A Poly/ML process on old ran out of store
+              action: Raise --maxheap, or look for a leak in the allocation profile.
+          - exp_labels: {severity: critical, instance: new-group}
+            exp_annotations:
+              summary: A Poly/ML process on new-group ran out of store
+              action: Raise --maxheap, or look for a leak in the allocation profile.
+          - exp_labels: {severity: critical, instance: new-agent}
+            exp_annotations:
+              summary: A Poly/ML process on new-agent ran out of store
+              action: Raise --maxheap, or look for a leak in the allocation profile.
+      - {alertname: PolyMLOutOfStore, eval_time: 35m, exp_alerts: []}
+
+  - name: losses are named while they grow
+    interval: 1m
+    input_series:
+      - series: polyml_agent_lost_total{instance="a",what="events"}
+        values: 0x4 7x20
+      - series: polyml_agent_lost_total{instance="a",what="threads"}
+        values: 0x25
+    alert_rule_test:
+      - {alertname: PolyMLAgentLosingEvents, eval_time: 3m, exp_alerts: []}
+      - alertname: PolyMLAgentLosingEvents
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, what: events}
+            exp_annotations:
+              summary: The agent on a is dropping events
+              action: Raise --max-processes or --max-threads, free disk space, or give the agent more CPU time.
+      - {alertname: PolyMLAgentLosingEvents, eval_time: 20m, exp_alerts: []}
+
+  - name: missing BPF and missing probes are both told
+    interval: 1m
+    input_series:
+      - series: polyml_agent_bpf_enabled{instance="a"}
+        values: 0x20
+      - series: polyml_agent_bpf_enabled{instance="b"}
+        values: 1x20
+      - series: polyml_processes_unprobed{instance="b"}
+        values: 2x20
+      - series: polyml_agent_bpf_enabled{instance="c"}
+        values: 1x20
+      - series: polyml_processes_unprobed{instance="c"}
+        values: 0x20
+    alert_rule_test:
+      - {alertname: PolyMLAgentWithoutProbes, eval_time: 5m, exp_alerts: []}
+      - alertname: PolyMLAgentWithoutProbes
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: The agent on a cannot see pauses
+              action: Read its journal, or run polystat-bpf doctor there.
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: The agent on b cannot see pauses
+              action: Read its journal, or run polystat-bpf doctor there.
