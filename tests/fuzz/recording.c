@@ -11,6 +11,15 @@ static FILE *discard(void)
     return out = out ?: fopen("/dev/null", "w");
 }
 
+static size_t count_names(const char *const *names)
+{
+    size_t count = 1;
+
+    while (names[count])
+        count++;
+    return count;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct filter filters[] = {
@@ -25,9 +34,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (write(fd, data, size) != (ssize_t)size)
         abort();
-    if (write_report(&job, NULL, DISPLAY_HTML) < 0)
-        return 0;
-    write_report(&job, views[size / 6 % 6], size / 36 % DISPLAY_HTML);
-    write_export(&job, export_formats[0]);
+    if (size % 5 == 0)
+        write_report(&job, NULL, DISPLAY_HTML);
+    else if (size % 5 == 1)
+        write_export(&job, export_formats[size / 30 % count_names(export_names)]);
+    else
+        write_report(&job, views[size / 30 % count_names(view_names)], size / 7 % DISPLAY_HTML);
     return 0;
 }

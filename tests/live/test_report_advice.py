@@ -7,6 +7,7 @@ import pytest
 
 from recordings import MIB, MS, S, Process, findings, recording, report, usage
 from support import record, workload
+from test_measurements import throttled_cgroup  # noqa: F401
 
 
 @pytest.fixture
@@ -74,6 +75,13 @@ def test_busy_loop_on_the_same_cpu_is_named(trace, tmp_path):
                for row in result["pauses"])
     found = findings(path)
     assert found["too_many_gc_threads"]["flag"] == "--gcthreads 1" and "starved" in found
+
+
+def test_throttled_pause_blames_the_cgroup(trace, throttled_cgroup):  # noqa: F811
+    enter = f'echo $$ > {throttled_cgroup}/cgroup.procs; exec "$@"'
+    path = trace(["sh", "-c", enter, "sh", *workload("stops")])
+    assert any(row["reason"] == "throttled" and "cgroup was throttled" in row["explanation"]
+               for row in report(path, view="pauses")["pauses"])
 
 
 def test_while_counter_measures_only_the_marked_part(trace):
@@ -154,3 +162,4 @@ def test_one_finding_speaks_for_many_processes():
             process.pause(tenth * 100 * MS, (20 + process.pid % 3) * MS)
     (finding,) = findings(recording(*(process.records(2 * S) for process in processes))).values()
     assert (finding["id"], finding["pid"], finding["process_count"]) == ("small_heap", 2, 3)
+    assert not findings(recording(processes[0].records(2 * S), Process(4).records(300 * S)))

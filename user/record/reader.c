@@ -19,8 +19,8 @@ struct reader {
     gzFile file;
     json_tokener *tokener;
     struct pool pool;
-    char *buffer; // [start, end) is read and not yet used; a line and one more read fit
-    size_t start, end, line_number, record_count;
+    char *buffer; // [start, end) is read and not yet used
+    size_t capacity, start, end, line_number, record_count;
     bool at_end, gzip_cut_off;
 };
 
@@ -42,7 +42,7 @@ int reader_open(const char *path, struct reader **result)
     reader->name = xstrdup(is_stdin ? "standard input" : path);
     reader->file = must_allocate(gzdopen(fd, "r"));
     reader->tokener = must_allocate(json_tokener_new());
-    reader->buffer = must_allocate(malloc(READER_LINE_LIMIT + READ_SIZE + 1));
+    reader->buffer = xcalloc(reader->capacity = 1, 1);
     json_tokener_set_flags(reader->tokener, JSON_TOKENER_STRICT);
     *result = reader;
     return 0;
@@ -72,6 +72,11 @@ static int read_more(struct reader *reader)
         reader->end -= reader->start;
         memmove(reader->buffer, reader->buffer + reader->start, reader->end);
         reader->start = 0;
+    }
+
+    if (reader->end + READ_SIZE >= reader->capacity) {
+        reader->capacity = 2 * reader->end + READ_SIZE + 1;
+        reader->buffer = must_allocate(realloc(reader->buffer, reader->capacity));
     }
 
     int size = gzread(reader->file, reader->buffer + reader->end, READ_SIZE), status;

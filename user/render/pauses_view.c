@@ -107,11 +107,25 @@ static void show_reasons(const struct longest *longest, bool lost, struct displa
     }
 }
 
-static void show_rivals(const struct longest *longest, bool lost, struct display *display)
+// A rival is often another process of the same build.
+static struct cell recorded_as(const struct run *run, int64_t pid, struct display *display)
+{
+    const struct process *found = NULL;
+
+    FOR_EACH (process, run->processes) {
+        if ((*process)->pid == pid && TAKE_VALUE(found, *process))
+            return cell_text(NULL);
+    }
+    return found ? process_cell(display, found) : cell_text(NULL);
+}
+
+static void show_rivals(const struct longest *longest, const struct run *run, bool lost,
+                        struct display *display)
 {
     static const struct column columns[] = {
         COLUMN("pid", "PID"),
         COLUMN("name", "Name"),
+        OPTIONAL_COLUMN("label", "Recorded as"),
         COLUMN("count", "Pauses"),
         COLUMN("wait_ns", "Wait caused"),
         {0},
@@ -123,6 +137,7 @@ static void show_rivals(const struct longest *longest, bool lost, struct display
     for (size_t i = 0; i < MIN(longest->rivals.count, RIVAL_ROWS); i++) {
         const struct rival_total *rival = longest->rivals.items[i];
         table_add_row(table, cell_count(rival->pid), cell_text(rival->name),
+                      recorded_as(run, rival->pid, display),
                       cell_count(rival->pauses, .incomplete = lost),
                       cell_duration(rival->wait_ns, .incomplete = lost, .estimated = true));
     }
@@ -145,7 +160,7 @@ static int show(void *state, const struct view_request *request, struct display 
     if (lost)
         display_paragraph(display, TONE_NOTE, "A lost pause may have been longer.");
     show_reasons(longest, lost, display);
-    show_rivals(longest, lost, display);
+    show_rivals(longest, request->run, lost, display);
     return 0;
 }
 

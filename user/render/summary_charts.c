@@ -154,6 +154,11 @@ static int bar_of(int64_t ns)
     return log10(MAX(ns, 1)) * BARS_PER_DECADE;
 }
 
+static int64_t bar_start_ns(int bar)
+{
+    return ceil(pow(10, (double)bar / BARS_PER_DECADE));
+}
+
 static void show_distribution(const struct canvas *canvas)
 {
     enum {
@@ -172,13 +177,13 @@ static void show_distribution(const struct canvas *canvas)
         display_chart(canvas->display, "Number of pauses, by length",
                       (struct chart){CELL_DURATION, CELL_COUNT, .x_log = true,
                                      .y_log = canvas->overview->all_pauses.count > 2000});
-    chart->chart.x_least = pow(10, (double)first / BARS_PER_DECADE);
-    chart->chart.x_most = ceil(pow(10, (double)last / BARS_PER_DECADE));
+    chart->chart.x_least = bar_start_ns(first);
+    chart->chart.x_most = bar_start_ns(last);
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         struct series *series =
             chart_add_series(canvas->display, chart, kind_names[kind], SERIES_BARS);
         for (int bar = first; bar <= last; bar++)
-            add_point(series, ceil(pow(10, (double)bar / BARS_PER_DECADE)), counts[kind][bar]);
+            add_point(series, bar_start_ns(bar), counts[kind][bar]);
     }
 }
 

@@ -30,11 +30,14 @@ static double average_concurrency(const struct run *run)
     return MAX(1, busy_ns / MAX(1, all.end_ns - all.start_ns));
 }
 
+// Trouble in a process that is a tiny part of a build is not worth a finding.
+#define LEAST_SHARE_OF_RUN 0.01
+
 static void apply_rule(struct advice *advice, const struct run *run, const struct rule *rule)
 {
     struct finding worst = {0};
     double concurrency = average_concurrency(run);
-    int64_t cost_ns = UNKNOWN;
+    int64_t cost_ns = UNKNOWN, wall_ns = 0;
     size_t count = 0;
 
     FOR_EACH_SELECTED (process, run) {
@@ -44,6 +47,7 @@ static void apply_rule(struct advice *advice, const struct run *run, const struc
                                   scale(memory, 1 / concurrency)};
         struct finding finding = {rule->id, rule->title, process, .cost_ns = UNKNOWN,
                                   .urgent = rule->urgent};
+        accumulate(&wall_ns, process->totals.observed_ns);
         if (!rule->apply(&patient, &finding))
             continue;
         accumulate(&cost_ns, finding.cost_ns);
@@ -55,8 +59,10 @@ static void apply_rule(struct advice *advice, const struct run *run, const struc
     }
     worst.process_count = count;
     worst.cost_ns = cost_ns;
-    if (count)
+    if (count && (rule->urgent || !known(cost_ns) || cost_ns >= LEAST_SHARE_OF_RUN * wall_ns))
         *LIST_ADD(advice->findings) = worst;
+    else
+        release_finding(&worst);
 }
 
 static int by_urgency(const void *left, const void *right)

@@ -61,7 +61,8 @@ static void sweep(struct history *history)
             withdraw(history, member);
 }
 
-static void add_states(struct history *history, struct member *member, const struct totals *totals)
+static void add_states(struct history *history, const struct run *run, struct member *member,
+                       const struct totals *totals)
 {
     int64_t interval_ns = known_difference(totals->observed_ns, member->observed_ns);
 
@@ -70,6 +71,9 @@ static void add_states(struct history *history, struct member *member, const str
     member->observed_ns = totals->observed_ns;
     for (int state = 0; state < STATE_COUNT; state++) {
         int64_t now = or_zero(totals->state_ns[state]);
+        // Nothing finer than an interval is known.
+        if (!history->states[state].buckets)
+            history->states[state].width_ns = MAX(0, run->header.interval_ns) / 4;
         timeline_spread(&history->states[state],
                         (struct span){history->now_ns - interval_ns, history->now_ns},
                         (double)now - TAKE_VALUE(member->state_ns[state], now));
@@ -118,7 +122,7 @@ void history_add(struct history *history, const struct run *run, const struct pr
     if (!known(process->unfinished.age_ns))
         observe(history, member, LEVEL_HEAP, stats->by_id[STAT_HEAP]);
     observe_counters(history, member, &stats->by_id[STAT_USER_COUNTER]);
-    add_states(history, member, is_sample ? &record->sample.totals : &record->summary.totals);
+    add_states(history, run, member, is_sample ? &record->sample.totals : &record->summary.totals);
     if (is_sample)
         observe(history, member, LEVEL_RSS, record->sample.rss_bytes);
     else

@@ -263,6 +263,6 @@ function zoomCharts(range) {
                            " For a report on this part, in full detail: ", element("code", {}, `--from ${from} --to ${to}`));
 }
 
-for (const figure of document.querySelectorAll("[data-chart]")) new Chart(figure).draw();
+for (const figure of document.querySelectorAll("[data-chart]")) new Chart(figure);
 timeCharts.at(-1)?.canvas.parentNode.after(zoomNote);
 zoomCharts(null);
