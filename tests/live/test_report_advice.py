@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from recordings import MIB, MS, S, Process, findings, recording, report, usage
+from recordings import MIB, MS, S, Process, findings, recording, report, stamp, usage
 from support import record, workload
 from test_measurements import throttled_cgroup  # noqa: F401
 
@@ -163,3 +163,10 @@ def test_one_finding_speaks_for_many_processes():
     (finding,) = findings(recording(*(process.records(2 * S) for process in processes))).values()
     assert (finding["id"], finding["pid"], finding["process_count"]) == ("small_heap", 2, 3)
     assert not findings(recording(processes[0].records(2 * S), Process(4).records(300 * S)))
+
+
+def test_small_heap_shows_without_bpf():
+    summary = stamp("summary", 4 * S, pid=100, observed_ns=4 * S, minor_count=60, gc_ns=2 * S,
+                    peak_heap_bytes=128 * MIB)
+    found = findings(recording([Process(sources={"gc": False}).record, summary]))
+    assert found["small_heap"]["flag"] == "--minheap 512M"

@@ -73,7 +73,10 @@ static bool small_heap(const struct patient *patient, struct finding *finding)
 {
     const struct process *process = patient->process;
     const struct totals *totals = &process->totals;
-    int64_t count = patient->evidence->forced_count, gc_ns = patient->evidence->forced_ns;
+    // Without pause records the causes are not known, but allocation causes nearly all minor ones.
+    bool exact = process_has_pauses(process);
+    int64_t count = exact ? patient->evidence->forced_count : totals->minor_count;
+    int64_t gc_ns = exact ? patient->evidence->forced_ns : totals->gc_ns;
 
     // The runtime itself aims at 10%.
     if (count < 10 || !matters(patient, gc_ns, 0.15) || is_near_max_heap(process))
@@ -84,12 +87,13 @@ static bool small_heap(const struct patient *patient, struct finding *finding)
     // More than all that it allocated would go unused.
     double useful = (double)MAX(0, totals->allocated_bytes) / MAX(1, totals->peak_heap_bytes);
     int64_t size = larger_heap(patient, MIN(MIN(wanted, 16), MAX(4, useful)));
+    int64_t rate = per_second(totals->allocated_bytes, totals->observed_ns);
+    AUTO_FREE char *pace = known(rate) ? xformat(" %s/s", BYTES(rate)) : NULL;
     finding->cost_ns = gc_ns;
-    finding->evidence = xformat("Allocating %s/s into a heap of at most %s forced %" PRId64
+    finding->evidence = xformat("Allocating%s into a heap of at most %s forced %" PRId64
                                 " collections, which took %s, "
                                 "%s of the wall time.",
-                                BYTES(per_second(totals->allocated_bytes, totals->observed_ns)),
-                                BYTES(totals->peak_heap_bytes), count, DURATION(gc_ns),
+                                pace ?: "", BYTES(totals->peak_heap_bytes), count, DURATION(gc_ns),
                                 PERCENT(gc_ns, totals->observed_ns));
     if (!known(size)) {
         finding->advice =
