@@ -128,7 +128,7 @@ int on_clock(struct clock_context *context)
     // The main thread of a process that we met late may be a fork's, which runs ML code.
     if (walk->sample.activity == ACTIVITY_ML) {
         if (!(task->flags & PF_EXITING) &&
-            find_ml_thread(&walk->thread, task->pid, walk->registers.rbp, 0))
+            find_ml_thread(&walk->thread, task, walk->registers.rbp, 0))
             add_ml_frames(walk);
         else
             walk->sample.activity = ACTIVITY_RUNTIME;
@@ -152,7 +152,7 @@ int on_request_sample(struct pt_regs *registers)
     struct walk *walk = begin_sample(task, thread, SAMPLE_REQUEST);
     if (!walk)
         return 0;
-    if (find_ml_thread(&walk->thread, task->pid, 0, PT_REGS_PARM2(registers))) {
+    if (find_ml_thread(&walk->thread, task, 0, PT_REGS_PARM2(registers))) {
         find_heap_base(&walk->code, &walk->thread);
         add_callers(walk, walk->thread.registers.ml_stack);
     }

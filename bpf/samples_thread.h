@@ -33,11 +33,12 @@ struct ml_thread {
     struct memory_registers registers;
     __u64 bottom, top, object;
     __u64 block, stack_slot; // where they were found
+    __u64 own_block;         // set while trying blocks that can only be this thread's
 };
 
-// Where a thread's block was last time. It is checked at each use, so collisions do no harm.
+// Where a thread's block was last time. It is checked at each use, so races do no harm.
 struct thread_hint {
-    __u64 block, stack_slot;
+    __u64 owner, block, stack_slot;
 };
 
 struct {
@@ -65,6 +66,12 @@ INLINE bool on_ml_stack(const struct ml_thread *thread, __u64 address)
     return address >= thread->bottom && address < thread->top;
 }
 
+// Not so while 5.7.1 handles a full heap or stack: it has returned from ML for that.
+INLINE bool is_below_saved_c_stack(const struct ml_thread *thread)
+{
+    return thread->registers.c_stack - thread->sp < C_STACK_DEPTH;
+}
+
 __noinline int try_stack_slot(struct ml_thread *thread, __u64 slot)
 {
     __u64 pair[2];
@@ -82,9 +89,7 @@ __noinline int try_stack_slot(struct ml_thread *thread, __u64 slot)
         !on_ml_stack(thread, thread->registers.handler) ||
         !on_ml_stack(thread, thread->registers.stack_limit))
         return false;
-    // It must be this thread's: we are on its ML stack, or near where it left the C stack.
-    return on_ml_stack(thread, thread->sp) ||
-           thread->registers.c_stack - thread->sp + PAGE_BYTES < C_STACK_DEPTH;
+    return thread->own_block || on_ml_stack(thread, thread->sp) || is_below_saved_c_stack(thread);
 }
 
 // `slot` is 0 if it has to be searched for.
@@ -92,7 +97,6 @@ __noinline int try_block(struct ml_thread *thread, __u64 block, __u64 slot)
 {
     if (!thread || !may_be_c_object(thread, block) ||
         bpf_probe_read_user(&thread->registers, sizeof thread->registers, (void *)block) ||
-        !is_high_address(thread->registers.c_stack) ||
         !may_be_c_object(thread, thread->registers.handler) ||
         !may_be_c_object(thread, thread->registers.ml_stack))
         return false;
@@ -127,18 +131,22 @@ __noinline int search_for_block(struct ml_thread *thread, __u64 task_data)
 }
 
 // `task_data` is 0 if it is not known.
-INLINE bool find_ml_thread(struct ml_thread *thread, __u32 tid, __u64 rbp, __u64 task_data)
+INLINE bool find_ml_thread(struct ml_thread *thread, const struct task_struct *task, __u64 rbp,
+                           __u64 task_data)
 {
-    __u32 key = tid & (THREAD_HINTS - 1);
+    __u32 key = task->pid & (THREAD_HINTS - 1);
+    __u64 owner = task->start_time + task->self_exec_id;
     struct thread_hint *hint = bpf_map_lookup_elem(&thread_hints, &key);
 
     if (!hint)
         return false;
-    if (try_block(thread, hint->block, hint->stack_slot))
+    thread->own_block = true;
+    if (hint->owner == owner && try_block(thread, hint->block, hint->stack_slot))
         return true;
+    thread->own_block = task_data;
     if (!try_block(thread, rbp, 0) && !search_for_block(thread, task_data))
         return false;
-    *hint = (struct thread_hint){thread->block, thread->stack_slot};
+    *hint = (struct thread_hint){owner, thread->block, thread->stack_slot};
     return true;
 }
 
@@ -150,7 +158,9 @@ __noinline __u64 saved_ml_stack(struct ml_thread *thread, __u64 r13)
         return 0;
 
     __u64 slot = thread->registers.c_stack - OLD_CALL_DEPTH;
-    __u64 code = thread->sp <= slot ? read_user_word(read_user_word(slot)) : 0;
+    __u64 code = is_below_saved_c_stack(thread) && thread->sp <= slot
+                     ? read_user_word(read_user_word(slot))
+                     : 0;
     if ((code & 0xffffff) != RESTORE_STACK_FROM_R13 || (__u32)(code >> 24) == RELOAD_ALLOCATION)
         return on_ml_stack(thread, thread->registers.ml_stack) ? thread->registers.ml_stack : 0;
     if (on_ml_stack(thread, r13))

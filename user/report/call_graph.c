@@ -1,0 +1,257 @@
+#include "report/call_graph.h"
+
+#include "base/text.h"
+#include "profile/sample_frames.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define NO_STRUCTURE "<top level>"
+#define SUGGESTIONS 5
+#define LONGEST_COMPARED 256
+
+// The " [file]" that ends a native frame, or NULL. No ML name has a bracket.
+static const char *file_part(const char *frame)
+{
+    return *frame && frame[strlen(frame) - 1] == ']' ? strstr(frame, " [") : NULL;
+}
+
+// Where the first count of arguments begins. A functor's "()" is not one.
+static size_t length_before_arguments(const char *name)
+{
+    size_t at = 0;
+
+    while (name[at] && !(name[at] == '(' && isdigit((unsigned char)name[at + 1])))
+        at++;
+    return at;
+}
+
+char *module_of(const char *frame)
+{
+    if (text_starts_with(frame, "[GC "))
+        return xstrdup(FRAME_GC);
+    if (text_starts_with(frame, "[runtime "))
+        return xstrdup(FRAME_RUNTIME);
+    if (*frame == '[')
+        return xstrdup(frame);
+    if (file_part(frame))
+        return xstrdup(file_part(frame) + 1);
+
+    const char *dot = memrchr(frame, '.', length_before_arguments(frame));
+    return dot && dot > frame ? xformat("%.*s", (int)(dot - frame), frame) : xstrdup(NO_STRUCTURE);
+}
+
+static struct function *function_for(struct call_graph *graph, const char *frame)
+{
+    AUTO_FREE char *module = graph->by_module ? module_of(frame) : NULL;
+    const char *name = module ?: frame;
+    struct function *function = map_get(&graph->by_name, name, strlen(name));
+
+    if (!function) {
+        function = *LIST_ADD(graph->functions) = xcalloc(1, sizeof *function);
+        function->name = xstrdup(name);
+        map_put(&graph->by_name, name, strlen(name), function);
+    }
+    return function;
+}
+
+static void count_call(struct call_graph *graph, struct function *caller, struct function *callee,
+                       struct amount amount)
+{
+    struct function *key[] = {caller, callee};
+    struct call *call = map_get(&graph->calls, key, sizeof key);
+
+    if (!call) {
+        call = xcalloc(1, sizeof *call);
+        *call = (struct call){.caller = caller, .callee = callee};
+        *LIST_ADD(caller->callees) = *LIST_ADD(callee->callers) = call;
+        map_put(&graph->calls, key, sizeof key, call);
+    }
+    if (TAKE_VALUE(call->counted_for, graph->stacks) != graph->stacks)
+        amount_add(&call->amount, amount);
+}
+
+static void count_stack(struct call_graph *graph, const struct merged_stack *stack,
+                        struct function *const *functions)
+{
+    graph->stacks++;
+    amount_add(&functions[stack->frames[stack->depth - 1]]->self, stack->amount);
+    for (size_t i = 0; i < stack->depth; i++) {
+        struct function *function = functions[stack->frames[i]];
+        if (TAKE_VALUE(function->counted_for, graph->stacks) != graph->stacks)
+            amount_add(&function->total, stack->amount);
+        if (i && graph->with_calls)
+            count_call(graph, functions[stack->frames[i - 1]], function, stack->amount);
+    }
+}
+
+void call_graph_add(struct call_graph *graph, const struct record *record)
+{
+    CLEANUP(stack_table_clear) struct stack_table batch = {.kind = graph->kind};
+
+    stack_table_add(&batch, record, NULL);
+    if (!batch.records)
+        return;
+
+    AUTO_FREE struct function **functions = xcalloc(batch.names.count + 1, sizeof *functions);
+    int64_t unknown = stack_table_find(&batch, FRAME_UNKNOWN);
+    int64_t kernel = stack_table_find(&batch, FRAME_KERNEL);
+    int64_t cut = stack_table_find(&batch, FRAME_CUT);
+
+    for (size_t i = 0; i < batch.names.count; i++)
+        functions[i] = function_for(graph, batch.names.items[i]);
+    MAP_FOR_EACH (struct merged_stack, stack, batch.stacks) {
+        const uint32_t *leaf = &stack->frames[stack->depth - 1], *frame = stack->frames;
+
+        count_stack(graph, stack, functions);
+        if (leaf[-(*leaf == kernel && stack->depth > 1)] == unknown)
+            amount_add(&graph->unknown, stack->amount);
+        while (frame <= leaf && *frame != cut)
+            frame++;
+        if (frame <= leaf)
+            amount_add(&graph->cut, stack->amount);
+    }
+    amount_add(&graph->total, batch.total);
+    graph->records++;
+    graph->lost_samples += MIN(batch.lost_samples, INT64_MAX - graph->lost_samples);
+}
+
+static int largest_first(struct amount a, struct amount b)
+{
+    if (a.weight != b.weight)
+        return a.weight < b.weight ? 1 : -1;
+    return (a.samples < b.samples) - (a.samples > b.samples);
+}
+
+static int compare_functions(const void *left, const void *right, void *ranking)
+{
+    const struct function *a = *(struct function *const *)left,
+                          *b = *(struct function *const *)right;
+    int by_self = largest_first(a->self, b->self), by_total = largest_first(a->total, b->total);
+
+    return (*(enum ranking *)ranking == RANK_BY_SELF ? by_self ?: by_total : by_total ?: by_self)
+               ?: strcmp(a->name, b->name);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct call *a = *(struct call *const *)left, *b = *(struct call *const *)right;
+
+    return largest_first(a->amount, b->amount)
+               ?: strcmp(a->caller->name, b->caller->name) ?: strcmp(a->callee->name, b->callee->name);
+}
+
+static void rank_calls(call_list *calls)
+{
+    if (calls->count)
+        qsort(calls->items, calls->count, sizeof *calls->items, compare_calls);
+}
+
+void call_graph_rank(struct call_graph *graph, enum ranking ranking)
+{
+    if (graph->functions.count)
+        qsort_r(graph->functions.items, graph->functions.count, sizeof *graph->functions.items,
+                compare_functions, &ranking);
+    FOR_EACH (function, graph->functions) {
+        rank_calls(&(*function)->callers);
+        rank_calls(&(*function)->callees);
+    }
+}
+
+void call_graph_release(struct call_graph *graph)
+{
+    FOR_EACH (function, graph->functions) {
+        free((*function)->name);
+        free((*function)->callers.items);
+        free((*function)->callees.items);
+    }
+    free(graph->functions.items);
+    map_clear(&graph->by_name, free);
+    map_clear(&graph->calls, free);
+}
+
+// The length of a name as a programmer would write it: less its last "(2)" or its " [file]".
+static size_t plain_length(const char *name)
+{
+    const char *open = strrchr(name, '(');
+
+    if (file_part(name))
+        return file_part(name) - name;
+    if (open && strcmp(open + 1 + strspn(open + 1, "0123456789"), ")") == 0)
+        return open - name;
+    return strlen(name);
+}
+
+// The fewest edits, ignoring case, that turn `wanted` into some part of `name`.
+static size_t edits_to_part(const char *wanted, const char *name)
+{
+    size_t length = strnlen(wanted, LONGEST_COMPARED), best = length, edits[LONGEST_COMPARED + 1];
+
+    for (size_t i = 0; i <= length; i++)
+        edits[i] = i;
+    for (size_t at = 0; name[at] && at < LONGEST_COMPARED; at++) {
+        for (size_t i = 1, diagonal = 0; i <= length; i++) {
+            size_t replaced = diagonal + (tolower((unsigned char)wanted[i - 1]) !=
+                                          tolower((unsigned char)name[at]));
+            diagonal = edits[i];
+            edits[i] = MIN(replaced, MIN(edits[i], edits[i - 1]) + 1);
+        }
+        best = MIN(best, edits[length]);
+    }
+    return best;
+}
+
+struct suggestion {
+    const char *name;
+    size_t edits;
+};
+
+static int compare_suggestions(const void *left, const void *right)
+{
+    const struct suggestion *a = left, *b = right;
+
+    return (int)a->edits - (int)b->edits
+               ?: (int)strlen(a->name) - (int)strlen(b->name) ?: strcmp(a->name, b->name);
+}
+
+static int fail_with_near_names(const struct call_graph *graph, const char *name, size_t matches)
+{
+    AUTO_FREE struct suggestion *near = xcalloc(graph->functions.count + 1, sizeof *near);
+    const char *names[SUGGESTIONS + 1] = {0};
+    size_t count = 0;
+
+    FOR_EACH (function, graph->functions) {
+        near[count] =
+            (struct suggestion){(*function)->name, edits_to_part(name, (*function)->name)};
+        count += near[count].edits <= (strnlen(name, LONGEST_COMPARED) + 1) / 3;
+    }
+    if (!count)
+        return fail("no function in the profile is named '%s' or anything near it; --view procs "
+                    "--limit 0 lists them all",
+                    name);
+    qsort(near, count, sizeof *near, compare_suggestions);
+    for (size_t i = 0; i < MIN(count, SUGGESTIONS); i++)
+        names[i] = near[i].name;
+
+    AUTO_FREE char *list = text_join(names, "', '");
+    return fail("%s in the profile %s named '%s'; the nearest names are '%s'",
+                matches ? "several functions" : "no function", matches ? "are" : "is", name, list);
+}
+
+int call_graph_find(const struct call_graph *graph, const char *name, const struct function **found)
+{
+    const struct function *match = map_get(&graph->by_name, name, strlen(name));
+    size_t matches = 0;
+
+    if (!match) {
+        FOR_EACH (function, graph->functions) {
+            if (plain_length((*function)->name) == strlen(name) &&
+                text_starts_with((*function)->name, name) && ++matches)
+                match = *function;
+        }
+    }
+    if (!match || matches > 1)
+        return fail_with_near_names(graph, name, matches);
+    *found = match;
+    return 0;
+}

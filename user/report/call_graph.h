@@ -1,0 +1,54 @@
+// Exact figures for each function, or each module, and for the calls between them. It keeps no
+// stacks, so its memory follows the size of the program and not the length of the recording.
+#pragma once
+
+#include "profile/stack_table.h"
+
+struct call {
+    struct function *caller, *callee;
+    struct amount amount; // once for each stack that has the call
+    uint64_t counted_for;
+};
+
+typedef LIST(struct call *) call_list;
+
+struct function {
+    char *name;
+    struct amount self, total;
+    call_list callers, callees;
+    uint64_t counted_for;
+};
+
+enum ranking {
+    RANK_BY_SELF,
+    RANK_BY_TOTAL,
+};
+
+// Start from zeroes and the first three members.
+struct call_graph {
+    enum profile_kind kind;
+    bool by_module, with_calls;
+
+    LIST(struct function *) functions;
+    struct amount total;
+    struct amount unknown; // where the innermost function has no name
+    struct amount cut;     // where frames were left out
+    int64_t records, lost_samples;
+    struct map by_name, calls;
+    uint64_t stacks;
+};
+
+// Ignores a record that is no profile of the graph's kind.
+void call_graph_add(struct call_graph *graph, const struct record *record);
+
+// Orders the functions, and the calls of each, largest first.
+void call_graph_rank(struct call_graph *graph, enum ranking ranking);
+void call_graph_release(struct call_graph *graph);
+
+// Finds a function by its whole name, or by its name less the argument counts or the file if only
+// one has that. Fails with the nearest names.
+int call_graph_find(const struct call_graph *graph, const char *name,
+                    const struct function **found);
+
+// The malloc'd ML structure of a frame, or the file of a native one.
+char *module_of(const char *frame);
