@@ -129,7 +129,8 @@ int agent_open(const struct agent_options *options, const struct collector_optio
         .epoll = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .sampled = PTHREAD_COND_INITIALIZER,
-        .fleet = {options->max_groups, overflow_labels(&options->labeller)},
+        .fleet = {.max_groups = options->max_groups,
+                  .overflow = overflow_labels(&options->labeller)},
         .profiles = {.allocation = profiles_table(PROFILE_ALLOCATION)},
         .figures = {.sampled_us = UNKNOWN},
     };
