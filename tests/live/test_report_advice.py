@@ -63,7 +63,8 @@ def test_straggler_is_named(trace):
 
 
 def test_busy_loop_on_the_same_cpu_is_named(trace, tmp_path):
-    pinned = "taskset", "-c", max(os.sched_getaffinity(0))
+    # At a high priority the two have that CPU nearly to themselves, whatever else runs.
+    pinned = "nice", "-n", "-15", "taskset", "-c", max(os.sched_getaffinity(0))
     shutil.copy("/bin/sh", tmp_path / "busy-loop")
     # Both start in one session, where the scheduler shares the CPU among threads alike.
     script = f'{tmp_path}/busy-loop -c "while :; do :; done" & "$@"; kill $!'
