@@ -41,6 +41,11 @@ static int follow(struct collector *collector, struct target *target,
                                     .allocation_mark = read_allocation_mark(target),
                                     .config = target_read_config(target),
                                     .runtime_id = runtime->id};
+    // Caught before it has made its statistics block. It makes its heap next, and announces itself
+    // at that probe, with everything in place.
+    if (!only_pid && stat->threads == 2 && !known(wanted.allocation_mark) &&
+        !runtime->unprobed_because && runtime->located.file.layout.probe_address[PROBE_CREATE_HEAP])
+        return 0;
     kernel_want(collector->kernel, target->pid, &wanted);
     return 0;
 }

@@ -1,0 +1,90 @@
+"""serve -o DIR."""
+# flake8: noqa: F811 (fixtures are imported, and then named as arguments)
+import json
+
+import pytest
+
+from serving import host  # noqa: F401
+from support import cue, error_line, polystat, read_records, wait_for
+
+
+def recordings(directory):
+    return sorted(path for path in directory.glob("polystat-2*") if path.stat().st_size)
+
+
+def collect(poly, times):
+    for _ in range(times):
+        cue(poly, "collect")
+
+
+def test_each_file_reads_alone_and_all_stay_within_the_limit(host, tmp_path):
+    directory = tmp_path / "recordings"
+    agent = host.serve("-o", directory, "--max-size", "1M")
+    (first,) = recordings(directory)
+    poly = host.waiting()
+    for _ in range(30):
+        collect(poly, 40)
+        assert agent.metrics()("agent_recording_bytes") <= 2**20
+    assert agent.metrics()("agent_lost_total") == 0
+    agent.stop()
+
+    files = recordings(directory)
+    assert not first.exists() and len(files) >= 4
+    assert 2**19 < sum(path.stat().st_size for path in files) <= 2**20
+    last_count = None
+    for path in files:
+        assert path.stat().st_mode & 0o777 == 0o600
+        records = read_records(path)
+        header, process, baseline = records[:3]
+        assert (header["type"], process["continued"], baseline["type"]) == (
+            "header", True, "sample")
+        assert last_count in (None, baseline["pause_count"])
+        last_count = records.of("sample")[-1]["pause_count"]
+        assert len({thread["tid"] for thread in records.of("thread")}) >= 3
+        report = json.loads(polystat("report", path, "--format", "json").stdout)
+        # A pause can end between the last look at the ring buffer and the last sample.
+        assert report["collector"]["major_count"] == pytest.approx(len(records.of("pause")), abs=5)
+
+
+def test_scrapes_write_no_samples(host, tmp_path):
+    host.waiting()
+    agent = host.serve("-o", tmp_path / "recordings", "-i", "5m")
+    for _ in range(20):
+        agent.metrics()
+    (path,) = recordings(tmp_path / "recordings")
+    assert len(read_records(path).of("sample")) == 1
+
+
+def test_only_old_recordings_are_removed(host, tmp_path):
+    directory, header = tmp_path / "recordings", '{"type":"header"}'.ljust(2**20)
+    directory.mkdir()
+    notes, link, impostor, subdirectory, old = (directory / name for name in (
+        "notes.jsonl", *(f"polystat-1999010{day}T000000.000000Z.jsonl" for day in range(1, 5))))
+    notes.write_text(header)
+    link.symlink_to(notes)
+    impostor.write_text("mine".ljust(2**20))
+    subdirectory.mkdir()
+    old.write_text(header)
+
+    host.serve("-o", directory, "--max-size", "1M")
+    assert not old.exists()
+    assert link.read_text() == header and impostor.exists() and subdirectory.exists()
+    assert "another agent" in error_line("serve", "--listen", "127.0.0.1:0", "-o", directory)
+
+
+def test_a_full_disk_is_counted_and_outlived(host, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    host.run("mount", "-t", "tmpfs", "-o", "size=256k", "none", disk)
+    agent = host.serve("-o", disk)
+    host.run("sh", "-c", '! cat /dev/zero > "$0/ballast" 2> /dev/null', disk)
+    poly = host.waiting()
+    collect(poly, 10)
+    printed = cue(poly, "collect")
+    metrics = agent.metrics()
+    assert metrics.counts() == printed and metrics("agent_lost_total", what="records") > 0
+    assert "No space left" in agent.log.read_text()
+
+    host.run("rm", disk / "ballast")
+    wait_for(lambda: " again" in agent.log.read_text(), "recording to go on")
+    assert '"continued":true' in host.run("sh", "-c", 'cat "$0"/*', disk)
