@@ -63,17 +63,16 @@ def test_straggler_is_named(trace):
 
 
 def test_busy_loop_on_the_same_cpu_is_named(trace, tmp_path):
-    # At a high priority the two have that CPU nearly to themselves, whatever else runs.
-    pinned = "nice", "-n", "-15", "taskset", "-c", max(os.sched_getaffinity(0))
+    pinned = "setsid", "-w", "nice", "-n", "-15", "taskset", "-c", max(os.sched_getaffinity(0))
     shutil.copy("/bin/sh", tmp_path / "busy-loop")
-    # Both start in one session, where the scheduler shares the CPU among threads alike.
-    script = f'{tmp_path}/busy-loop -c "while :; do :; done" & "$@"; kill $!'
-    path = trace([*pinned, "sh", "-c", script, "sh", *workload("churn", "--gcthreads", "2")])
-    result = report(path, view="pauses")
+    # The two share a session with a high priority, so other load gets little of that CPU.
+    script = ('echo -15 > /proc/self/autogroup; cd "$0"; '
+              './busy-loop -c "while :; do :; done" & echo $! > pid; "$@"; kill $!')
+    path = trace([*pinned, "sh", "-c", script, tmp_path, *workload("churn", "--gcthreads", "2")])
+    result = report(path, "--limit", "0", view="pauses")
     assert max(result["reasons"], key=lambda row: row["total_ns"])["reason"] == "starved"
-    (loop,) = [row for row in result["rivals"] if row["name"] == "busy-loop"]
-    assert any(f"by busy-loop (pid {loop['pid']})" in row["explanation"]
-               for row in result["pauses"])
+    culprit = f"by busy-loop (pid {int((tmp_path / 'pid').read_text())})"
+    assert any(culprit in row["explanation"] for row in result["pauses"])
     found = findings(path)
     assert found["too_many_gc_threads"]["flag"] == "--gcthreads 1" and "starved" in found
 

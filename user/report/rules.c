@@ -351,9 +351,14 @@ static bool starved(const struct patient *patient, struct finding *finding)
         if (!worst || rival->wait_ns > worst->wait_ns)
             worst = rival;
     }
-    // Threads that wait only for one another are the business of too_many_gc_threads.
-    if (!matters(patient, evidence->starved_ns, 0.1) ||
-        (!throttled && (!worst || rivals_ns < 0.2 * evidence->wait_ns)))
+    // GC threads that wait only for one another are the business of too_many_gc_threads. Among
+    // many rivals none stands out, but then the mutator has to wait as well.
+    const struct totals *totals = &patient->process->totals;
+    int64_t mutator_wait_ns =
+        known_difference(totals->state_ns[STATE_RUNNABLE], totals->gc_runqueue_wait_ns);
+    bool crowded = worst && (rivals_ns >= 0.2 * evidence->wait_ns ||
+                             mutator_wait_ns > 0.5 * MAX(0, totals->mutator_cpu_ns));
+    if (!matters(patient, evidence->starved_ns, 0.1) || (!throttled && !crowded))
         return false;
 
     AUTO_FREE char *rival = throttled ? NULL : describe_rival(worst->name, worst->pid);

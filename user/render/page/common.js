@@ -51,6 +51,6 @@ function hideTip() {
 // Sets command-line flags in prose apart, so that they are easy to find and copy.
 for (const prose of document.querySelectorAll("p, article dd")) {
   if (prose.children.length) continue;
-  const parts = prose.textContent.split(/((?<=\s)--[a-z-]+(?: \d+[MG]?\b)?)/);
+  const parts = prose.textContent.split(/((?<=\s)--(?:view [a-z]+|[a-z-]+(?: \d+[MG]?\b)?))/);
   prose.replaceChildren(...parts.map((part, i) => i % 2 ? element("code", {}, part) : part));
 }
