@@ -1,0 +1,133 @@
+"""How often the gate, with its defaults, fails a workload against itself and catches regressions.
+
+Needs root. Each comparison is ten runs a side of tests/workloads/dial.sml. With --state the bench
+files are kept, so that a run which --seconds cut short can go on, and a changed gate can judge the
+same measurements again.
+"""
+import argparse
+import contextlib
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
+WORKLOAD = [os.environ.get("POLY", "poly"), "--script", str(ROOT / "tests/workloads/dial.sml")]
+COMPARISONS = 20
+CALIBRATION_RUNS = 30
+
+Dials = dict[str, int]
+SEARCHING: Dials = {"TREES": 120, "SEARCHES": 2000}
+ALLOCATING: Dials = {"TREES": 200, "SEARCHES": 500}
+CALLING: Dials = {"TREES": 120, "CALLS": 300}
+
+
+class Case(NamedTuple):
+    name: str
+    dials: Dials
+    metric: str
+    dial: str = ""  # the one to turn, until the metric has risen by `rise`
+    rise: float = 0
+    hog: bool = False
+
+
+CASES = [
+    Case("same", SEARCHING, "mutator_cpu"),
+    Case("same-beside-hog", SEARCHING, "mutator_cpu", hog=True),
+    Case("more-allocation", ALLOCATING, "allocated", "TREES", 0.02),
+    Case("more-searching", SEARCHING, "mutator_cpu", "SEARCHES", 0.25),
+    Case("more-calling", CALLING, "mutator_cpu", "CALLS", 0.25),
+]
+
+
+@contextlib.contextmanager
+def cpu_hog() -> Iterator[None]:
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as hog:
+        try:
+            yield
+        finally:
+            hog.kill()
+
+
+def command(dials: Dials) -> list[str]:
+    return ["env", *(f"{name}={value}" for name, value in dials.items()), *WORKLOAD]
+
+
+def bench(output: Path, dials: Dials, *options: str) -> None:
+    subprocess.run([POLYSTAT, "bench", "-q", "-o", str(output), *options, "--", *command(dials)],
+                   stdout=subprocess.DEVNULL, check=True)
+
+
+def compare(stem: Path, base: Dials, new: Dials, apart: bool = False, runs: int = 10) -> Any:
+    """The JSON of a comparison, which is measured unless its files exist."""
+    files = stem.with_suffix(".base"), stem.with_suffix(".new")
+    if not files[1].exists() and apart:
+        bench(files[0], base)
+        bench(files[1], new)
+    elif not files[1].exists():
+        bench(files[1], new, f"--runs={runs}", "--baseline", shlex.join(command(base)),
+              "--baseline-output", str(files[0]))
+    result = subprocess.run([POLYSTAT, "compare", "--format", "json", *files],
+                            stdout=subprocess.PIPE, check=False)
+    assert result.returncode in (0, 1)
+    return json.loads(result.stdout)
+
+
+def row(comparison: Any, metric: str) -> Any:
+    return next(row for row in comparison["metrics"] if row["metric"] == metric)
+
+
+def turned(state: Path, case: Case) -> Dials:
+    """The dials of the new side, from how much of the metric one dial accounts for."""
+    if not case.dial:
+        return case.dials
+    setting = case.dials[case.dial]
+    figures = row(compare(state / f"{case.name}-calibration", {**case.dials, case.dial: 0},
+                          case.dials, runs=CALIBRATION_RUNS), case.metric)
+    share = 1 - figures["base"] / figures["new"]
+    return {**case.dials, case.dial: setting + int(setting * case.rise / share)}
+
+
+def run_case(state: Path, case: Case, apart: bool, deadline: float) -> int:
+    """Prints and returns how many comparisons failed the gate."""
+    new = turned(state, case)
+    results = []
+    with cpu_hog() if case.hog else contextlib.nullcontext():
+        for number in range(COMPARISONS):
+            if time.monotonic() > deadline:
+                sys.exit(f"out of time in {case.name}; run again to go on")
+            stem = state / f"{case.name}-{'apart-' if apart else ''}{number}"
+            results.append(compare(stem, case.dials, new, apart))
+    failed = sum(not result["gate"]["passed"] for result in results)
+    change = statistics.median(row(result, case.metric)["change_percent"] for result in results)
+    print(f"{case.name:16} failed {failed:2} of {COMPARISONS}; "
+          f"median change in {case.metric} {change:+.1f}%", flush=True)
+    return failed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--state", type=Path, help="keep the bench files in this directory")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
+    parser.add_argument("--apart", action="store_true", help="do not interleave the two sides")
+    options = parser.parse_args()
+    deadline = time.monotonic() + options.seconds
+    with tempfile.TemporaryDirectory() as scratch:
+        state = options.state or Path(scratch)
+        state.mkdir(exist_ok=True)
+        failed = {case.name: run_case(state, case, options.apart, deadline) for case in CASES}
+    met = (failed["same"] + failed["same-beside-hog"] <= 1
+           and failed["more-allocation"] == COMPARISONS and failed["more-searching"] >= 18)
+    print("The targets are", "met." if met else "missed.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,297 @@
+"""compare and check, on bench files and recordings whose figures are known."""
+import gzip
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from recordings import MIB, MS, S, header, stamp
+from support import ROOT, error_line, polystat
+
+STORED = ROOT / "tests/gate/format-1.json"
+USUAL = {"wall_ns": 10 * S, "cpu_ns": 10 * S, "mutator_cpu_ns": 8 * S, "gc_cpu_ns": 2 * S,
+         "allocated_bytes": 1000 * MIB, "peak_rss_bytes": 500 * MIB, "pause_p99_ns": 20 * MS,
+         "peak_heap_bytes": 400 * MIB, "runqueue_wait_ns": 100 * MS, "user_counter_0": 100}
+STEADY = ("allocated_bytes", "user_counter_0")
+
+
+def bench(runs=10, fields=(), **factors):
+    """A bench whose runs spread by 1% a run. A factor may be a list, or None to leave a key out."""
+    def value(key, run):
+        factor = factors.get(key, 1)
+        if isinstance(factor, list):
+            return round(USUAL[key] * factor[run])
+        return round(USUAL[key] * factor * (1 if key in STEADY else 1 + (run - runs // 2) / 100))
+
+    return {"type": "bench", "format": 1, "bpf": True, "command": "make",
+            "machine": {"host": "a", "kernel": "6.1", "cpu_model": "Fast", "cpus": 4},
+            "runtimes": [{"file": "/lib/libpolyml.so", "build_id": "aa", "word_bytes": 8}],
+            "runs": [{"processes": 1, **{key: value(key, run) for key in USUAL
+                                         if factors.get(key, 1) is not None}}
+                     for run in range(runs)], **dict(fields)}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(*benches):
+        for number, content in enumerate(benches):
+            lines = content if isinstance(content, list) else [content]
+            (tmp_path / f"{number}.json").write_text("".join(json.dumps(x) + "\n" for x in lines))
+        return [tmp_path / f"{number}.json" for number in range(len(benches))]
+
+    return write
+
+
+@pytest.fixture
+def compare(save):
+    def run(base, new, *options, status=0):
+        result = json.loads(polystat("compare", *save(base, new), "--format", "json", *options,
+                                     status=status).stdout)
+        assert result["gate"]["passed"] == (status == 0)
+        return {**result, **{row["metric"]: row for row in result["metrics"]},
+                "said": " ".join(result["warnings"])}
+
+    return run
+
+
+def test_a_regression_is_significant_and_above_its_threshold(compare):
+    same = compare(bench(), bench())
+    assert {row["verdict"] for row in same["metrics"]} == {"ok"} and not same["warnings"]
+
+    worse = compare(bench(), bench(mutator_cpu_ns=1.25, gc_cpu_ns=0.5, pause_p99_ns=2), status=1)
+    row = worse["mutator_cpu"]
+    assert (row["base"], row["new"], row["verdict"]) == (7960 * MS, 9950 * MS, "regression")
+    assert row["interval_low_percent"] < row["change_percent"] == 25 < row["interval_high_percent"]
+    assert row["p_value"] == pytest.approx(2 / 184756)
+    assert row["adjusted_p_value"] == pytest.approx(6 * row["p_value"])
+    assert (worse["gc_cpu"]["verdict"], worse["pause_p99"]["verdict"]) == ("improvement", "higher")
+
+    small = compare(bench(), bench(allocated_bytes=1.005))["allocated"]
+    assert small["adjusted_p_value"] < 0.001 and small["verdict"] == "ok"
+    erratic = compare(bench(), bench(mutator_cpu_ns=[0.5] * 4 + [1.5] * 6))["mutator_cpu"]
+    assert erratic["change_percent"] > 50 and erratic["verdict"] == "noise"
+
+
+def test_the_correction_counts_the_gated_metrics(compare):
+    new = bench(mutator_cpu_ns=[0.5] * 2 + [1.5] * 8)
+    row = compare(bench(), new)["mutator_cpu"]
+    assert row["p_value"] < 0.05 < row["adjusted_p_value"]
+    compare(bench(), new, "--metric", "mutator_cpu", status=1)
+    compare(bench(), new, "--alpha", "0.3", status=1)
+
+
+@pytest.mark.parametrize("threshold, status", [
+    ("allocated=3%", 0), ("allocated=1.9%", 1), ("allocated=21MiB", 0), ("allocated=19MiB", 1),
+    ("allocated_bytes=off", 0), ("3%", 0), ("1%", 1), ("pause_p99=5%", 1)])
+def test_thresholds(compare, threshold, status):
+    compare(bench(), bench(allocated_bytes=1.02), "--threshold", threshold, status=status)
+
+
+def test_a_threshold_gates_its_metric(compare):
+    compare(bench(), bench(pause_p99_ns=2), "--threshold", "pause_p99=10ms", status=1)
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_too_few_runs_gate_only_stable_metrics(compare, save, runs):
+    slow = compare(bench(runs), bench(runs, mutator_cpu_ns=3), "--threshold", "mutator_cpu=1%")
+    assert "Too few runs" in slow["said"] and slow["gate"]["runs_needed"] == 5
+    assert [row["metric"] for row in slow["metrics"] if row["gated"]] == ["allocated"]
+    assert slow["mutator_cpu"]["verdict"] == "untested"
+    compare(bench(runs), bench(runs, allocated_bytes=1.02), status=1)
+    nothing_stable = bench(runs, allocated_bytes=None)
+    assert "nothing to gate on" in error_line("compare", *save(nothing_stable, nothing_stable))
+
+
+def test_five_runs_are_enough(compare):
+    assert not compare(bench(5), bench(5, mutator_cpu_ns=1.25), status=1)["warnings"]
+
+
+def test_a_missing_metric_is_an_error_only_if_asked_for(compare, save):
+    bare = bench(fields={"bpf": False}, allocated_bytes=None, runqueue_wait_ns=None)
+    for option in ("--metric=allocated", "--threshold=allocated=5%"):
+        assert "no allocated: it was measured without BPF" in error_line(
+            "compare", *save(bench(), bare), option)
+    assert "has no allocated" in error_line("check", *save(bare), "--budget", "allocated<=1TiB")
+    result = compare(bench(), bare)
+    assert result["allocated"]["verdict"] == "missing" and "one side lacks it" in result["said"]
+
+    patchy = bench()
+    del patchy["runs"][3]["pause_p99_ns"]
+    assert "in 1 of its 10 runs" in error_line("check", *save(patchy), "--budget", "pause_p99<1s")
+
+
+def test_load_on_one_side_does_not_fail_the_gate(compare):
+    starved = {"wall_ns": 2, "gc_cpu_ns": 1.5, "runqueue_wait_ns": 100}
+    result = compare(bench(), bench(**starved))
+    assert "starved in every run" in result["said"]
+    assert result["wall"]["verdict"] == "higher" and result["mutator_cpu"]["gated"]
+    compare(bench(), bench(**starved), "--threshold", "wall=20%", status=1)
+    pair = {"interleaved": "1"}
+    compare(bench(fields=pair), bench(fields=pair, **starved), status=1)
+    compare(bench(), bench(wall_ns=2), status=1)
+
+
+def test_warnings(compare):
+    other = bench(mutator_cpu_ns=2)
+    other["machine"].update(host="b", cpu_model="Slow")
+    other["runtimes"][0]["build_id"] = "bb"
+    other["runs"][0]["lost_events"] = 7
+    result = compare(bench(), other)
+    for part in ("processor Fast against Slow", "runtimes differ", "lost 7 events",
+                 "Not gated, because the processors differ"):
+        assert part in result["said"]
+    assert result["pause_p99"]["incomplete"] == ["new"]
+
+
+def recording(root, steps, exit_status=0):
+    """A build in `root`. Each step is a directory, a command and its functions' megabytes."""
+    records = [header(scope="command", command="make", profile_hz=99)]
+    for pid, (directory, command, functions) in enumerate(steps, 100):
+        at = (pid - 99) * S
+        records += [
+            stamp("process", at, pid=pid, command=command, directory=f"{root}/{directory}",
+                  sources={"stats": True, "gc": True, "scheduler": True}),
+            stamp("profile", at + MS, pid=pid, kind="allocation", duration_ns=MS,
+                  names=["main", *functions],
+                  stacks=[{"frames": [0, index], "count": size, "bytes": size * MIB}
+                          for index, size in enumerate(functions.values(), 1)]),
+            stamp("summary", at + S, pid=pid, ended="exit", exit_status=exit_status, cpu_ns=S,
+                  pause_count=0, allocated_bytes=sum(functions.values()) * MIB)]
+    return records
+
+
+def test_processes_match_across_checkouts(compare):
+    def steps(root, heap, extra):
+        return recording(root, [
+            *((f"src/{n}", f"{root}/hol --maxheap {heap} run", {"prove": 100, **extra.get(n, {})})
+              for n in ("list", "list2", "set")),
+            ("src", f"hol {'new' if extra else 'old'}.sml", {"prove": 5})])
+
+    result = compare(steps("/a", "1G", {}), steps("/ci/b", "2G", {"list2": {"hoard": 50}}),
+                     status=1)
+    assert [(row["process"], row["base"], row["new"]) for row in result["processes"]] == [
+        ("hol run (list2)", 100 * MIB, 150 * MIB), ("hol new.sml", None, 5 * MIB),
+        ("hol old.sml", 5 * MIB, None)]
+    assert [row["function"] for row in result["functions"]] == ["hoard", "main"]
+    assert "hol run (list2)" in result["summary"] and result["wall"]["base"] == 4 * S
+
+
+def test_a_function_that_only_left_the_list_is_not_named(compare):
+    many = {f"f{n}": 100 + n for n in range(200)}
+    result = compare(recording("/a", [("", "poly", many)]),
+                     recording("/a", [("", "poly", {**many, "hoard": 1000})]), status=1)
+    assert [row["function"] for row in result["functions"]] == ["hoard"]
+
+
+def test_a_recording_of_a_failure_or_of_nothing(compare, save):
+    steps = [("", "poly", {"prove": 100})]
+    assert "failed, with status 3" in compare(recording("", steps), recording("", steps, 3))["said"]
+    assert "no Poly/ML process" in error_line("compare", *save(bench(), recording("", [])))
+
+
+@pytest.mark.parametrize("budget, options, status", [
+    ("pause_p99<=20ms", (), 0), ("pause_p99<=20ms", ("--worst",), 1), ("pause_p99<=19ms", (), 1),
+    ("allocated<=1000MiB", (), 0), ("allocated<1000MiB", (), 1), ("peak_heap <= 0.5 GiB", (), 0),
+    ("user_counter_0>=100", (), 0), ("user_counter_0>100", (), 1), ("wall>9.6s", ("--worst",), 1)])
+def test_budgets(save, budget, options, status):
+    output = polystat("check", *save(bench()), "--budget", budget, *options, status=status).stdout
+    assert ("broken" in output) == bool(status)
+
+
+@pytest.mark.parametrize("arguments, part", [
+    (("check", "--budget", "pause99<=5ms"), "pause_p99, pause_max"),
+    (("check", "--budget", "pause_p99<=5MiB"), "ns, us, ms, s"),
+    (("check", "--budget", "pause_p99<=50"), "has no unit"),
+    (("check", "--budget", "peak_heap<=2 gigs"), "KiB, MiB, GiB"),
+    (("check", "--budget", "minor_count<=5ms"), "whole number"),
+    (("check", "--budget", "peak_heap=2GiB"), "not a budget"),
+    (("check", "--budget-file", "/dev/null"), "holds no budget"),
+    (("check", "--budget-file", "/dev/zero"), "larger than"),
+    (("check",), "nothing to check"),
+    (("compare", STORED, "--threshold", "allocated=5"), "5% or 5B"),
+    (("compare", STORED, "--threshold", "wall=-5%"), "not a threshold"),
+    (("compare", STORED, "--metric", "wall,speed"), "mutator_cpu, gc_cpu"),
+    (("compare", STORED, "--alpha", "5%"), "not a chance"),
+    (("compare", STORED, "--metric", "wall", "--threshold", "wall=off"), "no metric is left"),
+])
+def test_bad_options(arguments, part):
+    assert part in error_line(*arguments, STORED)
+
+
+def test_files_as_they_are_really_saved(tmp_path):
+    def check(path, budgets, **options):
+        output = polystat("check", path, "--budget-file", budgets, "--format", "json", **options)
+        return json.loads(output.stdout)["budgets"]
+
+    budgets = ROOT / "tests/gate/budgets.txt"
+    expected = check(STORED, budgets)
+    assert len(expected) == 4
+    for name, source in (("bench", STORED), ("budgets", budgets)):
+        (tmp_path / name).write_text("\ufeff\n" + source.read_text() + "\n", newline="\r\n")
+    (tmp_path / "gzip").write_bytes(gzip.compress(STORED.read_bytes()))
+    assert check(tmp_path / "bench", tmp_path / "budgets") == expected
+    assert check(tmp_path / "gzip", budgets) == expected
+    reformatted = json.dumps(json.loads(STORED.read_text()), indent=4, sort_keys=True)
+    assert check("-", budgets, input=reformatted) == expected
+
+
+@pytest.mark.parametrize("text, part", [
+    (json.dumps(bench(), indent=1)[:-40], "unexpected end of data; restore"),
+    (json.dumps(bench()) * 2, "more follows"),
+    (json.dumps(bench(fields={"format": 2})), "use a later"),
+    (json.dumps(bench(0)), "it has 0 runs"),
+    (json.dumps(bench(wall_ns=-1)), "'wall_ns' of run 1 is negative"),
+    (json.dumps(bench(fields={"processes": [{"label": "a", "count": [1]}]})), "1 values for 10"),
+    ("", "holds no records"),
+], ids=lambda value: value[:20])
+def test_damaged_files(text, part):
+    line = error_line("compare", STORED, "-", input=text)
+    assert part in line and "standard input" in line
+
+
+def test_format_1_stays_readable():
+    stored = json.loads(STORED.read_text())
+    result = json.loads(polystat("compare", STORED, STORED, "--format", "json").stdout)
+    medians = {row["metric"]: row["new"] for row in result["metrics"]}
+    for key in stored["runs"][0]:
+        if key.endswith(("_ns", "_bytes", "_count")):
+            middle = sorted(run[key] for run in stored["runs"])[len(stored["runs"]) // 2]
+            assert medians[re.sub("_(ns|bytes)$", "", key)] == middle
+
+
+def test_formats(save, tmp_path):
+    hostile = "<b>x</b> | `y` @team #12 www.a.example \x1b[2J"
+    files = save(bench(), bench(fields={"command": hostile}, allocated_bytes=1.5))
+
+    def output(name):
+        return polystat("compare", *files, "--name", "my proof", "--format", name, status=1).stdout
+
+    assert "Failed: regression in allocated +50.0%." in output("text")
+    assert "\x1b" not in output("text")
+
+    markdown = output("markdown")
+    assert "| allocated | 0.98GiB | 1.46GiB | +50.0% |" in markdown
+    assert r"\<b\>x\</b\> \| \`y\` @&#8203;team \#&#8203;12 www&#8203;.a" in markdown
+
+    suite = ElementTree.fromstring(output("junit")).find("testsuite")
+    assert (suite.get("tests"), suite.get("failures"), suite.get("skipped")) == ("10", "1", "4")
+    assert [case.get("name") for case in suite.findall("testcase[failure]")] == ["allocated"]
+    assert "<b>x</b>" in suite.findtext("system-out")
+
+    lines = [line.split() for line in output("benchstat").splitlines() if line]
+    assert [line[1] for line in lines if line[0] == "side:"] == ["base", "new"]
+    results = [dict(zip(line[3::2], map(int, line[2::2])))
+               for line in lines if line[:2] == ["BenchmarkMy_proof", "1"]]
+    assert [result["B/op"] for result in results] == [1000 * MIB] * 10 + [1500 * MIB] * 10
+
+    entries = {entry["name"]: entry for entry in json.loads(output("github-action-benchmark"))}
+    assert entries["my proof allocated"]["value"] == 1500 * MIB
+    assert entries["my proof wall"]["unit"] == "ns"
+
+    result = polystat("check", files[1], "--budget", "allocated<1GiB", "--format", "junit", "-o",
+                      tmp_path / "out.xml", status=1)
+    assert not result.stdout and "outside the budget for allocated" in result.stderr
+    assert ElementTree.parse(tmp_path / "out.xml").find(".//failure") is not None
+    assert polystat("check", files[0], "--format", "benchstat").stdout.count("Benchmark") == 10
+    assert "one of the inputs" in error_line("compare", *files, "-o", files[0])

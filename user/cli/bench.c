@@ -1,0 +1,158 @@
+#include "base/text.h"
+#include "cli/collecting.h"
+#include "cli/commands.h"
+#include "cli/gate_options.h"
+#include "collect/child.h"
+#include "gate/bench_file.h"
+#include "gate/runner.h"
+#include "gate/scratch.h"
+
+#include <signal.h>
+#include <string.h>
+
+static struct contest contest = {.runs = 10, .warmup = UNKNOWN};
+static const char *output, *prepare, *baseline, *baseline_output, *baseline_prepare;
+
+static const struct option_spec options[] = {
+    {"output", 'o', "FILE", "the bench file to write", option_text, .target = &output},
+    {"runs", 0, "N", "runs to measure (default 10)", option_integer, &contest.runs, .least = 1,
+     .most = BENCH_RUN_LIMIT},
+    {"warmup", 0, "N", "runs to make first and not measure (default 1, or 0 with --runs 1)",
+     option_integer, &contest.warmup, .most = BENCH_RUN_LIMIT},
+    {"prepare", 0, "COMMAND", "a shell command to run before each run, as 'make clean'",
+     option_text, .target = &prepare},
+    {"baseline", 0, "COMMAND", "a shell command to measure too, in turns with the other",
+     option_text, .target = &baseline},
+    {"baseline-output", 0, "FILE", "the bench file to write for the baseline", option_text,
+     .target = &baseline_output},
+    {"baseline-prepare", 0, "COMMAND", "what to run before the baseline, in place of --prepare",
+     option_text, .target = &baseline_prepare},
+    {"show-output", 0, NULL,
+     "pass the commands' output to standard error, and not just its end after a failure",
+     option_flag, .target = &contest.show_output},
+    {"quiet", 'q', NULL, "show no progress", option_flag, .target = &contest.quiet},
+    {0},
+};
+
+static int check_options(const struct arguments *arguments)
+{
+    if (!arguments->command)
+        return fail("give the command to measure after --; see 'polystat-bpf bench --help'");
+    if (!output || strcmp(output, "-") == 0)
+        return fail("give -o FILE, the bench file to write");
+    if (baseline && !baseline_output)
+        return fail("--baseline needs --baseline-output FILE, for its own bench file");
+    if (!baseline && (baseline_output || baseline_prepare))
+        return fail("--baseline-output and --baseline-prepare need --baseline COMMAND");
+    if (baseline && paths_are_one_file(output, baseline_output))
+        return fail("-o and --baseline-output name one file; give each side its own");
+    // Found out now, and not after hours of running.
+    return replacement_check(output) < 0 || (baseline && replacement_check(baseline_output) < 0)
+               ? -1
+               : 0;
+}
+
+// The words in which the collector looks for runtimes to probe in advance.
+static char **words_of_commands(char *const *command, struct pool *pool)
+{
+    LIST(char *) words = {0};
+    char *rest = pool_keep(pool, xstrdup(baseline ?: ""));
+
+    for (char *word; (word = strtok_r(NULL, " \t\n'\";&|()<>", &rest));)
+        *LIST_ADD(words) = word;
+    for (; *command; command++)
+        *LIST_ADD(words) = *command;
+    *LIST_ADD(words) = NULL;
+    return pool_keep(pool, words.items);
+}
+
+// Neither file is replaced until both are on the disk.
+static int save_benches(void)
+{
+    struct replacement files[COUNT_OF(contest.sides)] = {0};
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < contest.side_count; i++) {
+        result = replacement_open(contest.sides[i].bench->name, &files[i]);
+        if (result == 0) {
+            bench_write(contest.sides[i].bench, files[i].stream);
+            result = replacement_flush(&files[i]);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (result == 0 && files[i].stream)
+            result = replacement_commit(&files[i]);
+        replacement_close(&files[i]);
+    }
+    return result;
+}
+
+static int report(const struct bench *base, const struct bench *new)
+{
+    AUTO_OUTCOME struct outcome outcome = gate_new_outcome();
+    struct gate_rules rules = {.alpha = DEFAULT_ALPHA};
+    struct comparison comparison;
+
+    if (!baseline)
+        show_bench(new, &outcome);
+    else if (compare_benches(base, new, &rules, &comparison) < 0)
+        return -1;
+    else
+        show_comparison(&comparison, DEFAULT_ROW_LIMIT, &outcome);
+    // To fail the job is for `compare`, which has the user's thresholds.
+    return gate_report(&outcome) < 0 ? -1 : EXIT_OK;
+}
+
+static int run(const struct arguments *arguments)
+{
+    CLEANUP(pool_release) struct pool pool = {0};
+    AUTO_BENCH struct bench base = {0};
+    AUTO_BENCH struct bench new = {0};
+    char *shell[] = {"/bin/sh", "-c", (char *)baseline, NULL};
+
+    if (check_options(arguments) < 0)
+        return -1;
+    bench_init(&base, baseline_output);
+    bench_init(&new, output);
+    if (baseline)
+        contest.sides[contest.side_count++] =
+            (struct contestant){shell, baseline, baseline_prepare ?: prepare, &base};
+    contest.sides[contest.side_count++] = (struct contestant){
+        arguments->command,
+        pool_keep(&pool, text_join((const char *const *)arguments->command, " ")), prepare, &new};
+    if (!known(contest.warmup))
+        contest.warmup = contest.runs > 1;
+    collecting.scope = SCOPE_COMMAND;
+    collecting.command = words_of_commands(arguments->command, &pool);
+
+    if (contest_run(&contest, &collecting) == 0)
+        return save_benches() < 0 ? -1 : report(&base, &new);
+    error_set("%s; nothing was written", error_message());
+    // A shell stops its loop only if we die of the interrupt.
+    if (signals_received() == SIGINT) {
+        notice("%s", error_message());
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    return -1;
+}
+
+const struct command bench_command = {
+    .name = "bench",
+    .summary = "Measure repeated runs of a command, for compare and check",
+    .usage = (const char *[]){"bench [--runs N] -o FILE [options] -- COMMAND...",
+                              "bench --baseline COMMAND --baseline-output FILE -o FILE [options] "
+                              "-- COMMAND...",
+                              NULL},
+    .options =
+        (const struct option_spec *[]){options, gate_format_options, collecting_options, NULL},
+    .examples =
+        (const char *[]){"sudo polystat-bpf bench -o new.json -- poly --script prove.sml",
+                         "sudo polystat-bpf bench --runs 5 --prepare 'make clean' --profile -o "
+                         "new.json -- make",
+                         "sudo polystat-bpf bench --baseline base/prover --baseline-output "
+                         "base.json -o new.json -- new/prover",
+                         NULL},
+    .takes_command = true,
+    .run = run,
+};

@@ -1,0 +1,59 @@
+#include "cli/commands.h"
+#include "cli/gate_options.h"
+#include "gate/bench_file.h"
+
+static budget_list budgets;
+static text_list budget_files;
+static bool worst;
+
+static int add_budget(const struct option_spec *option, const char *text)
+{
+    return budget_add(option->target, text);
+}
+
+static const struct option_spec options[] = {
+    {"budget", 0, "METRIC<=VALUE", "a limit, as 'pause_p99<=50ms' or 'peak_heap<=2GiB'; repeatable",
+     add_budget, .target = &budgets},
+    {"budget-file", 0, "FILE", "read budgets from this file, one to a line; repeatable",
+     option_texts, .target = &budget_files},
+    {"worst", 0, NULL, "hold every run to the budgets, not the median", option_flag,
+     .target = &worst},
+    {0},
+};
+
+static int run(const struct arguments *arguments)
+{
+    AUTO_BENCH struct bench bench = {0};
+    AUTO_OUTCOME struct outcome outcome = gate_new_outcome();
+
+    FOR_EACH (path, budget_files)
+        if (gate_protect_inputs((char *[]){(char *)*path, NULL}) < 0 ||
+            budgets_load(&budgets, *path) < 0)
+            return -1;
+    if (!budgets.count && !gate_format_is_data())
+        return fail("there is nothing to check: give --budget 'METRIC<=VALUE' or --budget-file");
+    if (gate_protect_inputs(arguments->operands) < 0 ||
+        bench_load(arguments->operands[0], &bench) < 0)
+        return -1;
+    if (!budgets.count)
+        show_bench(&bench, &outcome);
+    else if (show_budgets(&bench, &budgets, worst, &outcome) < 0)
+        return -1;
+    return gate_report(&outcome);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Fail if a bench file or recording breaks a budget",
+    .usage = (const char *[]){"check FILE --budget 'METRIC<=VALUE'... [options]",
+                              "check FILE --budget-file FILE [options]", NULL},
+    .options =
+        (const struct option_spec *[]){options, gate_format_options, gate_output_options, NULL},
+    .examples =
+        (const char *[]){
+            "polystat-bpf check new.json --budget 'pause_p99<=50ms' --budget 'peak_heap<=2GiB'",
+            "polystat-bpf check build.jsonl --budget-file budgets.txt --format junit", NULL},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,239 @@
+#include "gate/comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+// Percentage points of run-queue wait, relative to CPU time, by which two loads count as different.
+#define LOAD_MARGIN 20
+
+const char *const verdict_names[] = {"missing", "untested",   "ok",          "noise", "higher",
+                                     "lower",   "regression", "improvement", NULL};
+
+int rules_add_threshold(struct gate_rules *rules, const char *text)
+{
+    const char *equals = strchr(text, '=');
+    enum metric_id id;
+
+    if (!equals) {
+        rules->has_common_threshold = true;
+        return threshold_parse(METRIC_COUNT, text, &rules->common_threshold);
+    }
+
+    AUTO_FREE char *name = must_allocate(strndup(text, strcspn(text, " =")));
+    const char *value = equals + 1 + strspn(equals + 1, " ");
+    struct metric_rule rule = {.off = strcmp(value, "off") == 0};
+    if (metric_find(name, &id) < 0 ||
+        (!rule.off && threshold_parse(id, value, &rule.threshold) < 0))
+        return -1;
+    rule.asked = rule.has_threshold = !rule.off;
+    rules->by_metric[id] = rule;
+    return 0;
+}
+
+int rules_add_metrics(struct gate_rules *rules, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    enum metric_id id;
+
+    rules->only_asked = true;
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        if (metric_find(name + strspn(name, " "), &id) < 0)
+            return -1;
+        rules->by_metric[id].asked = !rules->by_metric[id].off;
+    }
+    return 0;
+}
+
+struct contrast contrast_of(struct sample base, struct sample new)
+{
+    return (struct contrast){
+        .base_runs = base.count,
+        .new_runs = new.count,
+        .base = sample_median(base),
+        .new = sample_median(new),
+        .separated = sample_least(new) > sample_most(base) || sample_most(new) < sample_least(base),
+        .p = NAN,
+        .adjusted_p = NAN,
+        .shift = {NAN, NAN},
+    };
+}
+
+bool contrast_exceeds(const struct contrast *contrast, struct threshold threshold)
+{
+    double size = fabs(contrast->new - contrast->base);
+
+    return size > threshold.amount && 100 * size > threshold.percent * fabs(contrast->base);
+}
+
+double contrast_percent(const struct contrast *contrast, double amount)
+{
+    return amount == 0 ? 0 : contrast->base ? 100 * amount / fabs(contrast->base) : NAN;
+}
+
+bool contrast_is_testable(const struct contrast *contrast, size_t tests, double alpha)
+{
+    return mann_whitney_least_p(contrast->base_runs, contrast->new_runs) * tests <= alpha;
+}
+
+static bool both_known_and_differ(int64_t a, int64_t b)
+{
+    return known(a) && known(b) && a != b;
+}
+
+bool processors_differ(const struct machine *a, const struct machine *b)
+{
+    return (a->cpu_model && b->cpu_model && strcmp(a->cpu_model, b->cpu_model) != 0) ||
+           both_known_and_differ(a->cpus, b->cpus);
+}
+
+static double median_wait_percent(const struct bench *bench)
+{
+    CLEANUP(sample_release) struct sample sample = {xcalloc(bench->runs.count, sizeof(double)), 0};
+
+    FOR_EACH (run, bench->runs)
+        if (!isnan(run_wait_percent(run)))
+            sample.values[sample.count++] = run_wait_percent(run);
+    sample_sort(sample);
+    return sample_median(sample);
+}
+
+// Why a change in this metric would say more about the measuring than about the program.
+static const char *find_excuse(const struct comparison *comparison, enum metric_id id)
+{
+    const struct bench *base = comparison->base, *new = comparison->new;
+    double load_change = median_wait_percent(new) - median_wait_percent(base);
+
+    if (comparison->interleaved)
+        return NULL;
+    if (metric_is(id, TIMED) && processors_differ(&base->machine, &new->machine))
+        return "the processors differ";
+    if (metric_is(id, WHOLE_COMMAND) && base->is_recording != new->is_recording)
+        return "a bench covers the whole command, and a recording only its Poly/ML processes";
+    if (metric_is(id, POLLED) && both_known_and_differ(base->bpf, new->bpf))
+        return "only one side was measured with BPF";
+    if (metric_is(id, LOAD_SENSITIVE) && fabs(load_change) > LOAD_MARGIN)
+        return "one side waited much longer for a CPU, and the runs were not interleaved";
+    if (id == METRIC_WALL && isnan(load_change))
+        return "the wait for a CPU is not known, and the runs were not interleaved";
+    return NULL;
+}
+
+static void choose_gate(struct comparison *comparison, const struct gate_rules *rules,
+                        enum metric_id id)
+{
+    const struct metric_rule *rule = &rules->by_metric[id];
+    struct judgement *judgement = &comparison->by_metric[id];
+    bool present = judgement->contrast.base_runs && judgement->contrast.new_runs;
+
+    judgement->gated = rule->asked;
+    if (present && !rule->asked && !rule->off && !rules->only_asked && metric_is(id, GATED)) {
+        judgement->excuse = find_excuse(comparison, id);
+        judgement->gated = !judgement->excuse;
+    }
+    judgement->threshold = metrics[id].threshold;
+    if (rule->has_threshold)
+        judgement->threshold = rule->threshold;
+    else if (rules->has_common_threshold && judgement->gated)
+        judgement->threshold.percent = rules->common_threshold.percent;
+}
+
+static int64_t most_processes(const struct bench *bench)
+{
+    int64_t most = 1;
+
+    FOR_EACH (run, bench->runs)
+        most = MAX(most, MIN(run->processes, INT32_MAX));
+    return most;
+}
+
+static void test_metrics(struct comparison *comparison, const struct gate_rules *rules)
+{
+    double *family[METRIC_COUNT];
+    size_t family_size = 0, tests = MAX(comparison->tests, 1);
+
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        struct judgement *judgement = &comparison->by_metric[id];
+        struct contrast *contrast = &judgement->contrast;
+        judgement->tested = contrast_is_testable(contrast, tests, rules->alpha);
+        judgement->gated &= judgement->tested || metric_is(id, STABLE);
+        // With no test to allow for it, the uncertain last segment of every process must fit.
+        if (!judgement->tested && id == METRIC_ALLOCATED && !rules->by_metric[id].has_threshold)
+            judgement->threshold.amount *= most_processes(comparison->new);
+        // Those that are not gated meet the strictest level that a gated one does.
+        if (judgement->tested)
+            contrast->adjusted_p = judgement->gated ? contrast->p : fmin(1, contrast->p * tests);
+        if (judgement->tested && judgement->gated)
+            family[family_size++] = &contrast->adjusted_p;
+    }
+    holm_adjust(family, family_size);
+}
+
+static enum verdict decide(const struct judgement *judgement, enum metric_id id, double alpha)
+{
+    const struct contrast *contrast = &judgement->contrast;
+
+    if (!contrast->base_runs || !contrast->new_runs)
+        return VERDICT_MISSING;
+    if (!judgement->tested && !metric_is(id, STABLE))
+        return VERDICT_UNTESTED;
+    if (!contrast_exceeds(contrast, judgement->threshold))
+        return VERDICT_OK;
+    if (!(judgement->tested ? contrast->adjusted_p <= alpha : contrast->separated))
+        return VERDICT_NOISE;
+    if (contrast->new > contrast->base)
+        return judgement->gated ? VERDICT_REGRESSION : VERDICT_HIGHER;
+    return judgement->gated ? VERDICT_IMPROVEMENT : VERDICT_LOWER;
+}
+
+static struct contrast contrast_metric(const struct comparison *comparison, enum metric_id id)
+{
+    CLEANUP(sample_release) struct sample base = bench_sample(comparison->base, id);
+    CLEANUP(sample_release) struct sample new = bench_sample(comparison->new, id);
+    struct contrast contrast = contrast_of(base, new);
+
+    if (base.count && new.count) {
+        contrast.p = mann_whitney(base, new).p;
+        contrast.shift = shift_interval(base, new, comparison->alpha);
+    }
+    return contrast;
+}
+
+int compare_benches(const struct bench *base, const struct bench *new,
+                    const struct gate_rules *rules, struct comparison *comparison)
+{
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++)
+        if (rules->by_metric[id].asked &&
+            (bench_require(base, id) < 0 || bench_require(new, id) < 0))
+            return -1;
+
+    *comparison = (struct comparison){base, new, rules->alpha, .runs_needed = 1};
+    if (base->interleaved && new->interleaved)
+        comparison->interleaved = strcmp(base->interleaved, new->interleaved) == 0;
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        comparison->by_metric[id].contrast = contrast_metric(comparison, id);
+        choose_gate(comparison, rules, id);
+        comparison->tests += comparison->by_metric[id].gated;
+    }
+    for (size_t *runs = &comparison->runs_needed;
+         mann_whitney_least_p(*runs, *runs) * MAX(comparison->tests, 1) > rules->alpha;)
+        ++*runs;
+    test_metrics(comparison, rules);
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        struct judgement *judgement = &comparison->by_metric[id];
+        judgement->verdict = decide(judgement, id, rules->alpha);
+        comparison->regressions += judgement->verdict == VERDICT_REGRESSION;
+    }
+    return 0;
+}
+
+int comparison_require_gate(const struct comparison *comparison)
+{
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++)
+        if (comparison->by_metric[id].gated)
+            return 0;
+    if (!comparison->tests)
+        return fail("no metric is left to gate on; name one with --metric");
+    return fail("nothing to gate on: %zu and %zu runs are too few for a test, which needs %zu a "
+                "side, and no stable metric is gated; allocated is one, and needs BPF",
+                comparison->base->runs.count, comparison->new->runs.count, comparison->runs_needed);
+}

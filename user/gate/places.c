@@ -1,0 +1,301 @@
+#include "gate/places.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+// A function is named if it changed by this share of itself, and of its process.
+#define FUNCTION_PERCENT 10
+#define FUNCTION_SHARE_OF_PROCESS 0.005
+
+struct match {
+    const struct bench_process *base, *new; // one may be NULL
+};
+
+typedef LIST(struct match) match_list;
+
+// Indexes a list of structs whose first member is a name.
+static struct map index_by_name(const void *items, size_t count, size_t size)
+{
+    struct map map = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        const char **item = (const char **)((const char *)items + i * size);
+        if (!map_get(&map, *item, strlen(*item)))
+            map_put(&map, *item, strlen(*item), item);
+    }
+    return map;
+}
+
+#define INDEX(list) index_by_name((list).items, (list).count, sizeof *(list).items)
+
+static match_list match_processes(const struct bench *base, const struct bench *new)
+{
+    match_list matches = {0};
+
+    // One program against another, as old.sml against new.sml.
+    if (base->processes.count == 1 && new->processes.count == 1) {
+        *LIST_ADD(matches) = (struct match){base->processes.items, new->processes.items};
+        return matches;
+    }
+
+    struct map unmatched = INDEX(base->processes);
+    FOR_EACH (process, new->processes) {
+        struct match match = {map_remove(&unmatched, process->label, strlen(process->label)),
+                              process};
+        if (match.base || base->processes_left_out <= 0)
+            *LIST_ADD(matches) = match;
+    }
+    MAP_FOR_EACH (struct bench_process, process, unmatched)
+        if (new->processes_left_out <= 0)
+            *LIST_ADD(matches) = (struct match){process, NULL};
+    map_clear(&unmatched, NULL);
+    return matches;
+}
+
+static const char *label_of(const struct match *match)
+{
+    return (match->new ?: match->base)->label;
+}
+
+static struct sample column_sample(const struct bench_process *process, size_t column)
+{
+    return process ? process_sample(process, &process->columns[column]) : (struct sample){0};
+}
+
+static bool has_changed(const struct comparison *comparison, enum metric_id id)
+{
+    return comparison->by_metric[id].verdict >= VERDICT_HIGHER;
+}
+
+static struct threshold process_threshold(const struct comparison *comparison, enum metric_id id)
+{
+    struct threshold whole = comparison->by_metric[id].threshold, usual = metrics[id].threshold;
+
+    // An amount that suits a whole build does not suit its parts.
+    return (struct threshold){whole.amount && !whole.percent ? usual.percent : whole.percent,
+                              whole.percent ? MIN(whole.amount, usual.amount) : usual.amount};
+}
+
+static double size_of(const struct contrast *contrast)
+{
+    return fabs((contrast->new_runs ? contrast->new : 0) -
+                (contrast->base_runs ? contrast->base : 0));
+}
+
+// Allocation comes first, being the surest sign.
+static int metric_order(enum metric_id id)
+{
+    return id == METRIC_ALLOCATED ? -1 : (int)id;
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct process_change *a = left, *b = right;
+    double more = size_of(&b->contrast) - size_of(&a->contrast);
+
+    return metric_order(a->metric) - metric_order(b->metric)
+               ?: (more > 0) - (more < 0) ?: strcmp(a->label, b->label);
+}
+
+// A process of one side only is shown once, by the first of its metrics that was measured.
+static void add_lone_process(const struct match *match, struct places *places)
+{
+    for (size_t column = 0; column < PROCESS_COLUMN_COUNT; column++) {
+        CLEANUP(sample_release) struct sample base = column_sample(match->base, column);
+        CLEANUP(sample_release) struct sample new = column_sample(match->new, column);
+        if (base.count || new.count) {
+            *LIST_ADD(places->processes) = (struct process_change){
+                label_of(match), process_metrics[column], contrast_of(base, new)};
+            return;
+        }
+    }
+}
+
+// Adds every pair of a process and a metric. Those that changed too little get a p-value of 1.
+static void add_candidates(const struct comparison *comparison, const struct match *match,
+                           struct places *candidates)
+{
+    for (size_t column = 0; column < PROCESS_COLUMN_COUNT; column++) {
+        CLEANUP(sample_release) struct sample base = column_sample(match->base, column);
+        CLEANUP(sample_release) struct sample new = column_sample(match->new, column);
+        enum metric_id id = process_metrics[column];
+        struct contrast contrast = contrast_of(base, new);
+        if (!base.count || !new.count || comparison->by_metric[id].excuse)
+            continue;
+        contrast.adjusted_p = contrast.p =
+            contrast_exceeds(&contrast, process_threshold(comparison, id))
+                ? mann_whitney(base, new).p
+                : 1;
+        *LIST_ADD(candidates->processes) = (struct process_change){label_of(match), id, contrast};
+    }
+}
+
+static void find_processes(const struct comparison *comparison, const match_list *matches,
+                           struct places *places)
+{
+    CLEANUP(places_release) struct places candidates = {0};
+
+    FOR_EACH (match, *matches) {
+        if (match->base && match->new)
+            add_candidates(comparison, match, &candidates);
+        else
+            add_lone_process(match, places);
+    }
+
+    size_t tests = candidates.processes.count;
+    AUTO_FREE double **family = xcalloc(tests, sizeof *family);
+    for (size_t i = 0; i < tests; i++)
+        family[i] = &candidates.processes.items[i].contrast.adjusted_p;
+    holm_adjust(family, tests);
+
+    FOR_EACH (change, candidates.processes) {
+        struct contrast *contrast = &change->contrast;
+        bool named = contrast->adjusted_p <= comparison->alpha;
+        if (!contrast_is_testable(contrast, tests, comparison->alpha)) {
+            contrast->adjusted_p = NAN;
+            named = contrast->separated &&
+                    contrast_exceeds(contrast, process_threshold(comparison, change->metric)) &&
+                    (metric_is(change->metric, STABLE) || has_changed(comparison, change->metric));
+        }
+        if (named)
+            *LIST_ADD(places->processes) = *change;
+    }
+    if (places->processes.count)
+        qsort(places->processes.items, places->processes.count, sizeof(struct process_change),
+              by_size);
+}
+
+// A function that is not listed is taken to be as large as it could be, so that one which merely
+// fell off a list shows no change.
+static struct sample function_sample(const struct bench_process *process,
+                                     const struct bench_function *function, size_t column)
+{
+    if (function && function->columns[column].count)
+        return process_sample(process, &function->columns[column]);
+
+    struct sample sample = process_sample(process, &process->count);
+    for (size_t i = 0; i < sample.count; i++)
+        sample.values[i] = function ? 0 : process->unlisted[column];
+    return sample;
+}
+
+struct function_search {
+    const struct comparison *comparison;
+    const struct match *match;
+    enum metric_id metric;
+    enum function_column self_column;
+    struct threshold threshold;
+    bool rose; // the process's own figure
+};
+
+// Returns how much the column explains: its change, discounted by how little of it is new.
+static double weigh_column(const struct function_search *search, const struct bench_function *old,
+                           const struct bench_function *now, size_t column,
+                           struct contrast *contrast)
+{
+    CLEANUP(sample_release) struct sample base = function_sample(search->match->base, old, column);
+    CLEANUP(sample_release) struct sample new = function_sample(search->match->new, now, column);
+    double alpha = search->comparison->alpha;
+
+    *contrast = contrast_of(base, new);
+    if (!old)
+        contrast->base = fmin(contrast->base, contrast->new);
+    if (!now)
+        contrast->new = fmin(contrast->base, contrast->new);
+    if (!base.count || !new.count || !contrast_exceeds(contrast, search->threshold) ||
+        (contrast_is_testable(contrast, 1, alpha) && mann_whitney(base, new).p > alpha))
+        return 0;
+    return pow(contrast->new - contrast->base, 2) / fmax(contrast->base, contrast->new);
+}
+
+static void add_function(const struct function_search *search, const struct bench_function *old,
+                         const struct bench_function *now, struct places *places)
+{
+    struct function_change change = {(now ?: old)->name, label_of(search->match),
+                                     .metric = search->metric};
+
+    change.weight = weigh_column(search, old, now, search->self_column, &change.self) +
+                    weigh_column(search, old, now, search->self_column + 1, &change.total);
+    change.is_lead =
+        change.name[0] != '[' && (change.total.new > change.total.base) == search->rose;
+    // The collector's time is not the mutator's.
+    if (change.weight > 0 && !text_starts_with(change.name, "[GC"))
+        *LIST_ADD(places->functions) = change;
+}
+
+static bool process_has_changed(const struct function_search *search, const struct places *places)
+{
+    bool any_named = false;
+
+    FOR_EACH (change, places->processes) {
+        if (change->metric == search->metric && change->label == label_of(search->match))
+            return true;
+        any_named |= change->metric == search->metric;
+    }
+    // A change can be spread too thin to show in any one process.
+    return !any_named && has_changed(search->comparison, search->metric);
+}
+
+static void find_functions(struct function_search search, size_t process_column,
+                           struct places *places)
+{
+    const struct bench_process *base = search.match->base, *new = search.match->new;
+
+    if (!base || !new || base->unlisted[search.self_column] < 0 ||
+        new->unlisted[search.self_column] < 0)
+        return;
+    search.metric = process_metrics[process_column];
+    if (!process_has_changed(&search, places))
+        return;
+
+    CLEANUP(sample_release) struct sample whole = column_sample(base, process_column);
+    CLEANUP(sample_release) struct sample whole_now = column_sample(new, process_column);
+    search.rose = sample_median(whole_now) > sample_median(whole);
+    search.threshold = (struct threshold){
+        FUNCTION_PERCENT, whole.count ? FUNCTION_SHARE_OF_PROCESS * sample_median(whole) : 0};
+
+    struct map unmatched = INDEX(base->functions);
+    FOR_EACH (function, new->functions)
+        add_function(&search, map_remove(&unmatched, function->name, strlen(function->name)),
+                     function, places);
+    MAP_FOR_EACH (struct bench_function, function, unmatched)
+        add_function(&search, function, NULL, places);
+    map_clear(&unmatched, NULL);
+}
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct function_change *a = left, *b = right;
+
+    return metric_order(a->metric) - metric_order(b->metric)
+               ?: b->is_lead - a->is_lead ?: (a->weight < b->weight) - (a->weight > b->weight) ?: strcmp(a->name, b->name);
+}
+
+void places_find(const struct comparison *comparison, struct places *places)
+{
+    match_list matches = match_processes(comparison->base, comparison->new);
+    AUTO_FREE void *items = matches.items;
+
+    *places = (struct places){.many_processes = matches.count > 1};
+    if (places->many_processes)
+        find_processes(comparison, &matches, places);
+    FOR_EACH (match, matches) {
+        struct function_search search = {.comparison = comparison, .match = match};
+        search.self_column = FUNCTION_SELF_BYTES;
+        find_functions(search, PROCESS_ALLOCATED, places);
+        search.self_column = FUNCTION_SELF_CPU;
+        find_functions(search, PROCESS_MUTATOR_CPU, places);
+    }
+    if (places->functions.count)
+        qsort(places->functions.items, places->functions.count, sizeof(struct function_change),
+              by_weight);
+}
+
+void places_release(struct places *places)
+{
+    free(places->processes.items);
+    free(places->functions.items);
+}

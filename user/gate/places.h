@@ -1,0 +1,29 @@
+// Where two benches differ: in which processes, and in which functions. This explains a verdict
+// and never changes it.
+#pragma once
+
+#include "gate/comparison.h"
+
+struct process_change {
+    const char *label;
+    enum metric_id metric;
+    struct contrast contrast; // a side that lacks the process has no runs
+};
+
+struct function_change {
+    const char *name, *label;
+    enum metric_id metric;
+    struct contrast self, total;
+    double weight; // how much of a change it explains
+    bool is_lead;  // a real function, not a frame such as "[kernel]", that moved as its process did
+};
+
+// Each list goes metric by metric, with the likeliest cause first. Texts belong to the benches.
+struct places {
+    LIST(struct process_change) processes;
+    LIST(struct function_change) functions;
+    bool many_processes;
+};
+
+void places_find(const struct comparison *comparison, struct places *places);
+void places_release(struct places *places);

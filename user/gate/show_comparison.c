@@ -1,0 +1,330 @@
+// The display of a comparison.
+#include "gate/places.h"
+#include "gate/remarks.h"
+
+#include <math.h>
+
+// The tables of metrics and of processes begin alike.
+#define CHANGE_COLUMNS                                                                             \
+    COLUMN("metric", "Metric"), COLUMN("unit", NULL), COLUMN("base", "Base"),                      \
+        COLUMN("new", "New"), COLUMN(NULL, "Change"), COLUMN("change_percent", NULL)
+
+static const char *spell_change(struct display *display, double percent)
+{
+    if (isnan(percent))
+        return NULL;
+    return percent ? display_text(display, "%+.*f%%", fabs(percent) < 99.95, percent) : "0%";
+}
+
+static double change_percent(const struct contrast *contrast)
+{
+    return contrast_percent(contrast, contrast->new - contrast->base);
+}
+
+// As a percentage, unless the base is 0.
+static const char *describe_change(struct display *display, enum metric_id id,
+                                   const struct contrast *contrast)
+{
+    double change = contrast->new - contrast->base;
+
+    if (isnan(change))
+        return NULL;
+    return spell_change(display, change_percent(contrast))
+               ?: display_text(display, "%s%s", change > 0 ? "+" : "",
+                               metric_spell(id, change).text);
+}
+
+static const char *describe_threshold(struct display *display, enum metric_id id,
+                                      const struct judgement *judgement)
+{
+    struct threshold threshold = judgement->threshold;
+
+    if (!judgement->gated)
+        return NULL;
+    // Whichever of the two is the larger here.
+    if (100.0 * threshold.amount > threshold.percent * fabs(judgement->contrast.base))
+        return display_text(display, "%s", metric_spell(id, threshold.amount).text);
+    return display_text(display, "%g%%", threshold.percent);
+}
+
+static const char *spell_p(struct display *display, double p)
+{
+    return isnan(p) ? NULL : p < 0.001 ? "<0.001" : display_text(display, "%.3f", p);
+}
+
+static void add_test_case(const struct judgement *judgement, enum metric_id id,
+                          struct outcome *outcome)
+{
+    struct display *display = &outcome->display;
+    const struct contrast *contrast = &judgement->contrast;
+    const char *message =
+        display_text(display, "%s%s: %s to %s (%s)", judgement->gated ? "" : "not gated; ",
+                     verdict_names[judgement->verdict], metric_spell(id, contrast->base).text,
+                     metric_spell(id, contrast->new).text,
+                     describe_change(display, id, contrast) ?: "no change known");
+
+    *LIST_ADD(outcome->cases) =
+        (struct test_case){metrics[id].name, message,
+                           !judgement->gated                          ? CASE_SKIPPED
+                           : judgement->verdict == VERDICT_REGRESSION ? CASE_FAILED
+                                                                      : CASE_PASSED};
+}
+
+static void add_metric(const struct comparison *comparison, enum metric_id id, struct table *table)
+{
+    struct display *display = table->display;
+    const struct judgement *judgement = &comparison->by_metric[id];
+    const struct contrast *contrast = &judgement->contrast;
+    double low = contrast_percent(contrast, contrast->shift.low);
+    double high = contrast_percent(contrast, contrast->shift.high);
+    const char *interval = isnan(low + high)
+                               ? NULL
+                               : display_text(display, "%s to %s", spell_change(display, low),
+                                              spell_change(display, high));
+
+    table_add_row(
+        table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
+        bench_cell(comparison->base, id, contrast->base),
+        bench_cell(comparison->new, id, contrast->new),
+        cell_text(describe_change(display, id, contrast)), cell_percent(change_percent(contrast)),
+        cell_text(interval), cell_percent(low), cell_percent(high), cell_real(contrast->p),
+        cell_real(contrast->adjusted_p), cell_text(spell_p(display, contrast->adjusted_p)),
+        cell_flag(judgement->gated), cell_text(describe_threshold(display, id, judgement)),
+        cell_percent(judgement->threshold.percent), metric_cell(id, judgement->threshold.amount),
+        cell_text(verdict_names[judgement->verdict]));
+}
+
+static void show_metrics(const struct comparison *comparison, struct outcome *outcome)
+{
+    static const struct column columns[] = {
+        CHANGE_COLUMNS,
+        OPTIONAL_COLUMN(NULL, "Interval"),
+        COLUMN("interval_low_percent", NULL),
+        COLUMN("interval_high_percent", NULL),
+        COLUMN("p_value", NULL),
+        COLUMN("adjusted_p_value", NULL),
+        OPTIONAL_COLUMN(NULL, "p"),
+        COLUMN("gated", NULL),
+        COLUMN(NULL, "Gate"),
+        COLUMN("threshold_percent", NULL),
+        COLUMN("threshold_amount", NULL),
+        COLUMN("verdict", "Verdict"),
+        {0},
+    };
+    struct table *table = display_table(&outcome->display, "metrics", columns);
+    bool any_tested = false;
+
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        const struct judgement *judgement = &comparison->by_metric[id];
+        any_tested |= judgement->tested;
+        if (judgement->gated || bench_shows(comparison->base, id) ||
+            bench_shows(comparison->new, id)) {
+            add_metric(comparison, id, table);
+            add_test_case(judgement, id, outcome);
+        }
+    }
+    if (any_tested)
+        display_paragraph(&outcome->display, TONE_PLAIN,
+                          "Figures are medians, with a %g%% confidence interval for the change. A "
+                          "metric fails if it rises by more than its gate and p is at most %g "
+                          "(Mann-Whitney, corrected for %zu metric%s).",
+                          100 * (1 - comparison->alpha), comparison->alpha, comparison->tests,
+                          comparison->tests == 1 ? "" : "s");
+}
+
+static void show_verdict(const struct comparison *comparison, const struct places *places,
+                         struct display *display)
+{
+    const char *worse = NULL, *better = NULL, *gated = NULL, *where = "";
+
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        const struct judgement *judgement = &comparison->by_metric[id];
+        if (judgement->gated)
+            add_to_list(display, &gated, metrics[id].name);
+        if (judgement->verdict >= VERDICT_REGRESSION)
+            add_to_list(display, judgement->verdict == VERDICT_REGRESSION ? &worse : &better,
+                        display_text(display, "%s %s", metrics[id].name,
+                                     describe_change(display, id, &judgement->contrast)));
+    }
+    FOR_EACH (change, places->processes)
+        if (!*where && comparison->by_metric[change->metric].verdict == VERDICT_REGRESSION &&
+            change->contrast.new > change->contrast.base)
+            where = display_text(display, " The largest rise in %s is in '%s'.",
+                                 metrics[change->metric].name, change->label);
+
+    const char *verdict = worse ? display_text(display, "Failed: regression in %s.%s", worse, where)
+                          : gated ? display_text(display, "Passed: no regression in %s.", gated)
+                                  : "No verdict: nothing could be gated.";
+    display_paragraph(display, TONE_VERDICT, "%s%s%s%s", verdict, better ? " Improved: " : "",
+                      better ?: "", better ? "." : "")
+        ->key = "summary";
+    display_facts(display, "gate", {"passed", NULL, cell_flag(gated ? !worse : UNKNOWN)},
+                  {"regressions", NULL, cell_count(comparison->regressions)},
+                  {"alpha", NULL, cell_real(comparison->alpha)},
+                  {"interleaved", NULL, cell_flag(comparison->interleaved)},
+                  {"runs_needed", NULL, cell_count(comparison->runs_needed)});
+}
+
+static void show_excuses(const struct comparison *comparison, struct display *display)
+{
+    bool said[METRIC_COUNT] = {0};
+
+    for (enum metric_id first = 0; first < METRIC_COUNT; first++) {
+        const char *excuse = comparison->by_metric[first].excuse, *names = NULL;
+        if (!excuse || said[first] || !comparison->by_metric[first].tested)
+            continue;
+        for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+            if (comparison->by_metric[id].excuse == excuse) {
+                said[id] = true;
+                add_to_list(display, &names, metrics[id].name);
+            }
+        }
+        display_paragraph(display, TONE_WARNING,
+                          "Not gated, because %s: %s. --threshold gates a metric regardless.",
+                          excuse, names);
+    }
+}
+
+static void show_warnings(const struct comparison *comparison, struct display *display)
+{
+    const char *one_sided = NULL;
+    bool timing_regressed = false;
+    struct contrast whole = {.base_runs = comparison->base->runs.count,
+                             .new_runs = comparison->new->runs.count};
+
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        const struct judgement *judgement = &comparison->by_metric[id];
+        if (metric_is(id, GATED) && !judgement->contrast.base_runs != !judgement->contrast.new_runs)
+            add_to_list(display, &one_sided, metrics[id].name);
+        timing_regressed |= metric_is(id, TIMED) && judgement->verdict == VERDICT_REGRESSION;
+    }
+    if (!contrast_is_testable(&whole, MAX(comparison->tests, 1), comparison->alpha))
+        display_paragraph(display, TONE_WARNING,
+                          "Too few runs for a test (%zu and %zu, where it needs %zu a side), so "
+                          "only stable metrics are gated.",
+                          whole.base_runs, whole.new_runs, comparison->runs_needed);
+    if (one_sided)
+        display_paragraph(display, TONE_WARNING, "Not gated, because one side lacks it: %s.",
+                          one_sided);
+    show_excuses(comparison, display);
+    show_differences(comparison->base, comparison->new, display);
+    show_bench_warnings(comparison->base, display);
+    show_bench_warnings(comparison->new, display);
+    if (timing_regressed && !comparison->interleaved)
+        display_paragraph(display, TONE_NOTE,
+                          "The sides ran at different times, and the speed of a shared machine "
+                          "drifts. 'bench --baseline' interleaves them.");
+}
+
+// Counts the rows of each metric, to cut its list short.
+struct row_quota {
+    size_t limit, shown[METRIC_COUNT], cut;
+};
+
+static bool has_room(struct row_quota *quota, enum metric_id id)
+{
+    bool room = quota->shown[id] < quota->limit;
+
+    ++*(room ? &quota->shown[id] : &quota->cut);
+    return room;
+}
+
+static void show_what_was_cut(const struct row_quota *quota, const char *what,
+                              struct display *display)
+{
+    if (quota->cut)
+        display_paragraph(display, TONE_NOTE,
+                          "Smaller changes in %s are left out (%zu); --limit 0 shows all.", what,
+                          quota->cut);
+}
+
+static void show_processes(const struct comparison *comparison, const struct places *places,
+                           size_t limit, struct display *display)
+{
+    static const struct column columns[] = {
+        CHANGE_COLUMNS,
+        COLUMN("adjusted_p_value", NULL),
+        COLUMN("process", "Process"),
+        {0},
+    };
+    struct row_quota quota = {.limit = limit};
+
+    if (places->processes.count)
+        display_title(display, 2, NULL, "Processes that changed");
+
+    struct table *table = display_table(display, "processes", columns);
+    FOR_EACH (change, places->processes) {
+        const struct contrast *contrast = &change->contrast;
+        enum metric_id id = change->metric;
+        if (has_room(&quota, id))
+            table_add_row(table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
+                          bench_cell(comparison->base, id, contrast->base),
+                          bench_cell(comparison->new, id, contrast->new),
+                          cell_text(describe_change(display, id, contrast)
+                                        ?: contrast->new_runs ? "added"
+                                                              : "removed"),
+                          cell_percent(change_percent(contrast)), cell_real(contrast->adjusted_p),
+                          cell_text(change->label));
+    }
+    show_what_was_cut(&quota, "processes", display);
+}
+
+static struct cell estimate(enum metric_id id, double value)
+{
+    struct cell cell = metric_cell(id, value);
+
+    cell.estimated = true;
+    return cell;
+}
+
+static void show_functions(const struct places *places, size_t limit, struct display *display)
+{
+    static const struct column columns[] = {
+        COLUMN("metric", "Metric"),         COLUMN("unit", NULL),
+        COLUMN("base_self", "Base self"),   COLUMN("new_self", "New self"),
+        COLUMN("base_total", "Base total"), COLUMN("new_total", "New total"),
+        COLUMN("function", "Function"),     COLUMN("process", NULL),
+        OPTIONAL_COLUMN(NULL, "Process"),   {0},
+    };
+    struct row_quota quota = {.limit = limit};
+
+    if (places->functions.count)
+        display_title(display, 2, NULL, "Functions that changed");
+
+    struct table *table = display_table(display, "functions", columns);
+    FOR_EACH (change, places->functions) {
+        enum metric_id id = change->metric;
+        if (has_room(&quota, id))
+            table_add_row(table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
+                          estimate(id, change->self.base), estimate(id, change->self.new),
+                          estimate(id, change->total.base), estimate(id, change->total.new),
+                          cell_text(change->name), cell_text(change->label),
+                          cell_text(places->many_processes ? change->label : NULL));
+    }
+    if (places->functions.count)
+        display_paragraph(display, TONE_PLAIN,
+                          "These are estimates from samples. A total includes what the function "
+                          "calls.");
+    show_what_was_cut(&quota, "functions", display);
+}
+
+void show_comparison(const struct comparison *comparison, size_t limit, struct outcome *outcome)
+{
+    CLEANUP(places_release) struct places places = {0};
+    struct display *display = &outcome->display;
+
+    outcome->base = comparison->base;
+    outcome->new = comparison->new;
+    outcome->failed = comparison->regressions;
+    places_find(comparison, &places);
+    show_heading(outcome, "compare", "Comparison");
+    show_verdict(comparison, &places, display);
+    show_inputs(outcome);
+    show_metrics(comparison, outcome);
+    show_warnings(comparison, display);
+    show_processes(comparison, &places, limit, display);
+    show_functions(&places, limit, display);
+    if (outcome->failed && !known(outcome->base->profile_hz) && !known(outcome->new->profile_hz))
+        display_paragraph(display, TONE_NOTE,
+                          "To see which functions changed, measure both sides with --profile.");
+}
