@@ -64,7 +64,7 @@ def test_a_regression_is_significant_and_above_its_threshold(compare):
     assert (row["base"], row["new"], row["verdict"]) == (7960 * MS, 9950 * MS, "regression")
     assert row["interval_low_percent"] < row["change_percent"] == 25 < row["interval_high_percent"]
     assert row["p_value"] == pytest.approx(2 / 184756)
-    assert row["adjusted_p_value"] == pytest.approx(6 * row["p_value"])
+    assert row["adjusted_p_value"] == pytest.approx(2 * row["p_value"])
     assert (worse["gc_cpu"]["verdict"], worse["pause_p99"]["verdict"]) == ("improvement", "higher")
 
     small = compare(bench(), bench(allocated_bytes=1.005))["allocated"]
@@ -74,10 +74,10 @@ def test_a_regression_is_significant_and_above_its_threshold(compare):
 
 
 def test_the_correction_counts_the_gated_metrics(compare):
-    new = bench(mutator_cpu_ns=[0.5] * 2 + [1.5] * 8)
-    row = compare(bench(), new)["mutator_cpu"]
-    assert row["p_value"] < 0.05 < row["adjusted_p_value"]
-    compare(bench(), new, "--metric", "mutator_cpu", status=1)
+    new = bench(gc_cpu_ns=[0.5] * 2 + [1.5] * 8)
+    row = compare(bench(), new)["gc_cpu"]
+    assert row["p_value"] < 0.05 < row["adjusted_p_value"] == pytest.approx(10 * row["p_value"])
+    compare(bench(), new, "--metric", "gc_cpu", status=1)
     compare(bench(), new, "--alpha", "0.3", status=1)
 
 
@@ -104,7 +104,8 @@ def test_too_few_runs_gate_only_stable_metrics(compare, save, runs):
 
 
 def test_five_runs_are_enough(compare):
-    assert not compare(bench(5), bench(5, mutator_cpu_ns=1.25), status=1)["warnings"]
+    for key in ("mutator_cpu_ns", "wall_ns"):
+        assert not compare(bench(5), bench(5, **{key: 1.25}), status=1)["warnings"]
 
 
 def test_a_missing_metric_is_an_error_only_if_asked_for(compare, save):

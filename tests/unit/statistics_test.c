@@ -78,11 +78,20 @@ Test(statistics, identical_large_samples_are_not_significant)
     cr_expect_eq(mann_whitney((struct sample){zeroes, 40}, (struct sample){zeroes, 40}).p, 1);
 }
 
-Test(statistics, holm_steps_down_and_keeps_the_order)
+static void check_holm(double first_weight, const double expected[6])
 {
-    double p[] = {0.04, 0.005, 0.6, 0.03, 0.01, 0.7}, expected[] = {0.12, 0.03, 1, 0.12, 0.05, 1};
+    double p[] = {0.04, 0.005, 0.6, 0.03, 0.01, 0.7};
+    struct hypothesis family[COUNT_OF(p)];
 
-    holm_adjust((double *[]){p, p + 1, p + 2, p + 3, p + 4, p + 5}, COUNT_OF(p));
+    for (size_t i = 0; i < COUNT_OF(p); i++)
+        family[i] = (struct hypothesis){&p[i], i ? 1 : first_weight};
+    holm_adjust(family, COUNT_OF(p));
     for (size_t i = 0; i < COUNT_OF(p); i++)
         cr_expect(agree(p[i], expected[i]), "%zu: %g", i, p[i]);
+}
+
+Test(statistics, holm_steps_down_and_keeps_the_order)
+{
+    check_holm(1, (double[]){0.12, 0.03, 1, 0.12, 0.05, 1});
+    check_holm(5, (double[]){0.072, 0.05, 1, 0.09, 0.072, 1});
 }

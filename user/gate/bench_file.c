@@ -20,13 +20,11 @@
     MEMBER(LIST, member, .fields = ITEMS(OBJECT, .fields = (table)), .size = sizeof *((OF *)0)->member.items)
 
 // Filled in from the table of metrics.
-static struct {
-    struct field fields[METRIC_COUNT + 1];
-} values;
+static struct field value_fields[METRIC_COUNT + 1];
 
 #define OF struct bench_run
 static const struct field run_fields[] = {
-    MEMBER(INLINE, values, .fields = values.fields),
+    MEMBER(INLINE, values, .fields = value_fields),
     MEMBER(INTEGER, processes), MEMBER(INTEGER, lost_events), MEMBER(TEXT, incomplete), {0},
 };
 #undef OF
@@ -87,7 +85,7 @@ static const struct field bench_fields[] = {
 void bench_init(struct bench *bench, const char *name)
 {
     for (enum metric_id id = 0; id < METRIC_COUNT; id++)
-        values.fields[id] = (struct field){metrics[id].key, .offset = id * sizeof(int64_t)};
+        value_fields[id] = (struct field){metrics[id].key, .offset = id * sizeof(int64_t)};
     *bench = (struct bench){.name = name};
     schema_clear(bench_fields, bench);
 }

@@ -146,9 +146,21 @@ static int64_t most_processes(const struct bench *bench)
     return most;
 }
 
+// Most regressions that allocation misses show in the mutator's CPU time, and load disturbs it
+// least. So it gets half of alpha, if there are runs enough for the others to do with the rest.
+static double weight_of(const struct comparison *comparison, enum metric_id id)
+{
+    size_t others = comparison->tests - 1;
+
+    if (id != METRIC_MUTATOR_CPU || !others ||
+        !contrast_is_testable(&comparison->by_metric[id].contrast, 2 * others, comparison->alpha))
+        return 1;
+    return others;
+}
+
 static void test_metrics(struct comparison *comparison, const struct gate_rules *rules)
 {
-    double *family[METRIC_COUNT];
+    struct hypothesis family[METRIC_COUNT];
     size_t family_size = 0, tests = MAX(comparison->tests, 1);
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
@@ -159,11 +171,12 @@ static void test_metrics(struct comparison *comparison, const struct gate_rules 
         // With no test to allow for it, the uncertain last segment of every process must fit.
         if (!judgement->tested && id == METRIC_ALLOCATED && !rules->by_metric[id].has_threshold)
             judgement->threshold.amount *= most_processes(comparison->new);
-        // Those that are not gated meet the strictest level that a gated one does.
+        // Those that are not gated are corrected as if they were, to be as slow to stand out.
         if (judgement->tested)
             contrast->adjusted_p = judgement->gated ? contrast->p : fmin(1, contrast->p * tests);
         if (judgement->tested && judgement->gated)
-            family[family_size++] = &contrast->adjusted_p;
+            family[family_size++] =
+                (struct hypothesis){&contrast->adjusted_p, weight_of(comparison, id)};
     }
     holm_adjust(family, family_size);
 }

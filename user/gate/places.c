@@ -146,9 +146,9 @@ static void find_processes(const struct comparison *comparison, const match_list
     }
 
     size_t tests = candidates.processes.count;
-    AUTO_FREE double **family = xcalloc(tests, sizeof *family);
+    AUTO_FREE struct hypothesis *family = xcalloc(tests, sizeof *family);
     for (size_t i = 0; i < tests; i++)
-        family[i] = &candidates.processes.items[i].contrast.adjusted_p;
+        family[i] = (struct hypothesis){&candidates.processes.items[i].contrast.adjusted_p, 1};
     holm_adjust(family, tests);
 
     FOR_EACH (change, candidates.processes) {

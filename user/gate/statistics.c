@@ -180,19 +180,20 @@ struct interval shift_interval(struct sample first, struct sample second, double
     return (struct interval){shifts.values[rejected - 1], shifts.values[shifts.count - rejected]};
 }
 
-static int ascending_targets(const void *left, const void *right)
+static int by_weighted_p(const void *left, const void *right)
 {
-    return ascending(*(double *const *)left, *(double *const *)right);
+    const struct hypothesis *a = left, *b = right;
+
+    return ascending(&(double){*a->p / a->weight}, &(double){*b->p / b->weight});
 }
 
-void holm_adjust(double *const *p_values, size_t count)
+void holm_adjust(struct hypothesis *family, size_t count)
 {
-    AUTO_FREE double **order = xcalloc(count, sizeof *order);
-    double highest = 0;
+    double highest = 0, remaining = 0;
 
+    qsort(family, count, sizeof *family, by_weighted_p);
     for (size_t i = 0; i < count; i++)
-        order[i] = p_values[i];
-    qsort(order, count, sizeof *order, ascending_targets);
-    for (size_t i = 0; i < count; i++)
-        *order[i] = highest = fmax(highest, fmin(1, *order[i] * (count - i)));
+        remaining += family[i].weight;
+    for (struct hypothesis *next = family; next < family + count; remaining -= next++->weight)
+        *next->p = highest = fmax(highest, fmin(1, *next->p * remaining / next->weight));
 }

@@ -42,5 +42,11 @@ struct interval {
 // confidence interval, which ties only make safer. NAN if the samples are too small for one.
 struct interval shift_interval(struct sample first, struct sample second, double alpha);
 
-// Holm's correction, in place: the chance that any result falls to alpha by luck is at most alpha.
-void holm_adjust(double *const *p_values, size_t count);
+struct hypothesis {
+    double *p;
+    double weight; // its share of alpha, relative to the others; fixed before the data are seen
+};
+
+// Holm's correction of each `p`, in place: the chance that any falls to alpha by luck is at most
+// alpha. It reorders the array.
+void holm_adjust(struct hypothesis *family, size_t count);
