@@ -10,7 +10,7 @@ import pytest
 from support import (POLY, POLYSTAT, TIMEOUT, error_line, logged_counts, polystat, record,
                      wait_for, workload)
 
-TREE_BYTES = 16383 * 32
+TREE_WORDS = 16383 * 4
 NOBODY = 65534
 
 
@@ -49,12 +49,13 @@ def test_runs_agree_with_the_runtime(bpf, tmp_path):
 
 def test_a_small_rise_in_allocation_fails_the_gate(bpf, tmp_path):
     base, new = tmp_path / "base", tmp_path / "new"
-    bench(new, "--runs", 5, "--baseline", "TREES=150 " + shlex.join(workload("dial")),
-          "--baseline-output", base, "--", "env", "TREES=153", *workload("dial"))
+    data, _ = bench(new, "--runs", 5, "--baseline", "TREES=300 " + shlex.join(workload("dial")),
+                    "--baseline-output", base, "--", "env", "TREES=306", *workload("dial"))
     result = compare(base, new, status=1)
     (row,) = [row for row in result["metrics"] if row["metric"] == "allocated"]
     assert row["verdict"] == "regression" and result["gate"]["interleaved"]
-    assert row["new"] - row["base"] == pytest.approx(3 * TREE_BYTES, rel=0.02)
+    word_bytes = data["runtimes"][0]["word_bytes"]
+    assert row["new"] - row["base"] == pytest.approx(6 * TREE_WORDS * word_bytes, rel=0.02)
 
 
 @pytest.mark.parametrize("made_by", ["bench", "recording"])
