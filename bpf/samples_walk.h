@@ -57,6 +57,11 @@ INLINE __u32 hash_address(__u64 address, unsigned bits)
     return address * 0x9e3779b97f4a7c15ULL >> (64 - bits);
 }
 
+INLINE bool in_program(const struct walk *walk, __u64 address)
+{
+    return address >= walk->program_start && address < walk->program_end;
+}
+
 INLINE bool is_exhausted(const struct walk *walk)
 {
     return walk->used >= FRAME_BYTES_USABLE || walk->code.reads_left <= 0;
@@ -126,8 +131,7 @@ __noinline int visit_word(struct walk *walk, __u64 word)
 {
     if (!walk)
         return false;
-    if ((!is_high_address(word) && (word < walk->program_start || word >= walk->program_end)) ||
-        on_ml_stack(&walk->thread, word))
+    if ((!is_high_address(word) && !in_program(walk, word)) || on_ml_stack(&walk->thread, word))
         return true;
     if (is_exhausted(walk))
         return false;
@@ -193,6 +197,12 @@ INLINE void find_heap_base(struct code_reader *code, const struct ml_thread *thr
             : thread->object - offset * code->pointer_scale;
 }
 
+// A compact runtime copies its ML code out of the program, which leaves assembly routines there.
+INLINE bool is_runtime_stub(const struct walk *walk)
+{
+    return walk->code.heap_base && in_program(walk, walk->registers.rip);
+}
+
 // Adds the frames of a thread for which find_ml_thread() has succeeded.
 INLINE void add_ml_frames(struct walk *walk)
 {
@@ -203,7 +213,7 @@ INLINE void add_ml_frames(struct walk *walk)
     walk->sample.on_ml_stack = on_ml_stack(thread, sp);
     if (!walk->sample.on_ml_stack)
         sp = saved_ml_stack(thread, walk->registers.r13);
-    else if (add_function(walk, walk->registers.rip))
+    else if (!is_runtime_stub(walk) && add_function(walk, walk->registers.rip))
         walk->sample.native_address = 0;
     if (sp)
         add_callers(walk, sp);

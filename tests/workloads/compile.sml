@@ -1,6 +1,6 @@
-(* Compiles a large generated structure under Poly/ML's own time profiler, and prints that
-   profiler's counts as "own COUNT NAME". SIZE in the environment sets the number of functions. *)
-val size = getOpt (Option.mapPartial Int.fromString (OS.Process.getEnv "SIZE"), 300)
+(* Compiles a large generated source under Poly/ML's own time profiler, and prints that profiler's
+   counts as "own COUNT NAME". PARTS in the environment sets the number of structures. *)
+val parts = getOpt (Option.mapPartial Int.fromString (OS.Process.getEnv "PARTS"), 25)
 fun declaration i =
   let val n = Int.toString i and previous = Int.toString (Int.max (0, i - 1))
   in concat
@@ -9,10 +9,11 @@ fun declaration i =
      "  | f", n, " (B", n, " (s, ts)) acc = foldl (fn (t, a) => f", n, " t a) (size s :: acc) ts\n",
      "  | f", n, " C", n, " acc = (f", previous, " (A", previous, " 1) acc handle Div => [])\n"]
   end
-val source = concat ("structure Big = struct val size = String.size\n"
-                     :: List.tabulate (size, declaration) @ ["end;\n"])
-fun compile () =
-  let val input = TextIO.openString source
-  in PolyML.compiler (fn () => TextIO.input1 input, [PolyML.Compiler.CPOutStream ignore]) () end
+val source = concat ("structure Part = struct\n" :: List.tabulate (30, declaration) @ ["end;\n"])
+val input = TextIO.openString (concat (List.tabulate (parts, fn _ => source)))
+fun compile 0 = ()
+  | compile n =
+      (PolyML.compiler (fn () => TextIO.input1 input, [PolyML.Compiler.CPOutStream ignore]) ();
+       compile (n - 1))
 fun show counts = app (fn (n, name) => print (concat ["own ", Int.toString n, " ", name, "\n"])) counts
-val () = PolyML.Profiling.profileStream show PolyML.Profiling.ProfileTime compile ()
+val () = PolyML.Profiling.profileStream show PolyML.Profiling.ProfileTime compile parts

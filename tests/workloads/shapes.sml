@@ -8,7 +8,7 @@ fun repeat work =
   in again (); 1 end
 fun busy () = repeat (fn () => fib 25) + 1;
 (* Far deeper than is read. *)
-fun deep 0 = busy () | deep n = deep (n - 1) + n
+fun deep 0 = busy () | deep n = deep (n - 1) + 1
 fun startDeep () = deep 100000 + 1;
 (* Mutual recursion. *)
 fun ping 0 = busy () | ping n = pong (n - 1) + 1 and pong n = ping n + 1
