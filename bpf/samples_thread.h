@@ -17,6 +17,7 @@ struct memory_registers {
 
 #define TASK_DATA_WORDS 64
 #define C_STACK_SEARCHED_WORDS 256
+#define SLOT_SEARCHES 8 // in one sample, however many blocks memory pretends to hold
 #define C_STACK_DEPTH (1 << 20)
 #define ML_STACK_LIMIT (1ULL << 40)
 #define PAGE_BYTES 4096
@@ -33,7 +34,8 @@ struct ml_thread {
     struct memory_registers registers;
     __u64 bottom, top, object;
     __u64 block, stack_slot; // where they were found
-    __u64 own_block;         // set while trying blocks that can only be this thread's
+    __s64 searches_left;
+    __u64 own_block; // set while trying blocks that can only be this thread's
 };
 
 // Where a thread's block was last time. It is checked at each use, so races do no harm.
@@ -98,11 +100,14 @@ __noinline int try_block(struct ml_thread *thread, __u64 block, __u64 slot)
     if (!thread || !may_be_c_object(thread, block) ||
         bpf_probe_read_user(&thread->registers, sizeof thread->registers, (void *)block) ||
         !may_be_c_object(thread, thread->registers.handler) ||
+        !may_be_c_object(thread, thread->registers.stack_limit) ||
         !may_be_c_object(thread, thread->registers.ml_stack))
         return false;
     thread->block = block;
     if (slot)
         return try_stack_slot(thread, slot);
+    if (thread->searches_left-- <= 0)
+        return false;
     for (unsigned i = 2; i < TASK_DATA_WORDS; i++)
         if (try_stack_slot(thread, block - 8 * i))
             return true;
@@ -140,6 +145,7 @@ INLINE bool find_ml_thread(struct ml_thread *thread, const struct task_struct *t
 
     if (!hint)
         return false;
+    thread->searches_left = SLOT_SEARCHES;
     thread->own_block = true;
     if (hint->owner == owner && try_block(thread, hint->block, hint->stack_slot))
         return true;

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #define CODE_FUNCTION static __attribute__((unused))
-#define CODE_READ(reader, buffer, size, address) false
+#define CODE_READ(reader, buffer, size, address) memcpy(buffer, (void *)(address), size)
 #include "code_object.h"
 
 static void expect_folded(const char *stack, const char *expected)
