@@ -28,14 +28,12 @@ INLINE bool collects(const struct thread *thread)
     return thread->role <= ROLE_GC_WORKER;
 }
 
-// `change` is 1 to enter the thread's present state, and -1 to leave it.
 INLINE void move_clock(struct process *process, const struct thread *thread, __s64 change,
                        __u64 now)
 {
     __u64 *clocks = collects(thread) ? process->state_clock[1] : process->state_clock[0];
 
-    ATOMIC_ADD(clocks[bounded(thread->state, STATE_COUNT)],
-               change * (1 - (now << CLOCK_COUNT_BITS)));
+    ATOMIC_ADD(clocks[bounded(thread->state, STATE_COUNT)], clock_step(change, now));
 }
 
 // The kernel's own CPU time leaves out what a hypervisor took, as getrusage does.

@@ -8,24 +8,18 @@ const volatile struct settings settings = {0};
 struct losses losses = {0};
 __u32 followed[FILTER_SLOTS] = {0};
 struct exec_point exec_points[EXEC_SLOTS] = {0};
+__u64 processes_met[MET_SLOTS] = {0};
 struct process empty_process = {0};
 
 // The mapping in the collector that find_backing_file looks for.
 __u64 mapping_to_find = 0;
 
-#define CANDIDATE_SLOTS 512
-static __u64 candidates_sent[CANDIDATE_SLOTS];
-
 // Every Poly/ML process starts a thread at once, by which time its runtime is mapped. So this
 // finds runtimes that have no probes yet, and passes over most programs that are not Poly/ML.
 static void send_candidate(const struct task_struct *task, __u64 now)
 {
-    struct process_key key = key_of(task);
-    __u64 *sent = &candidates_sent[bounded(key.tgid & (CANDIDATE_SLOTS - 1), CANDIDATE_SLOTS)];
-
-    if (*sent == key.start_ns + key.exec_id || !in_scope(address_of(task->group_leader)))
+    if (!is_first_meeting(task) || !in_scope(address_of(task->group_leader)))
         return;
-    *sent = key.start_ns + key.exec_id;
 
     struct message *message = message_reserve(NULL, MESSAGE_CANDIDATE, sizeof *message, now);
     if (message) {

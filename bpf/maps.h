@@ -33,10 +33,13 @@ struct {
 // The CPU time that a process had used when it last called exec.
 #define EXEC_SLOTS 512
 
+#define MET_SLOTS 512
+
 extern const volatile struct settings settings;
 extern struct losses losses;
 extern __u32 followed[FILTER_SLOTS];
 extern struct exec_point exec_points[EXEC_SLOTS];
+extern __u64 processes_met[MET_SLOTS];
 extern struct process empty_process;
 
 #define ATOMIC_ADD(variable, amount) ((void)__sync_fetch_and_add(&(variable), amount))

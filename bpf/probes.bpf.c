@@ -82,7 +82,7 @@ static __noinline int meet_process(struct hit *hit, __u32 runtime_id, enum probe
                          add_thread(process, hit->task, STATE_RUNNING, hit->now) < 0)) {
             if (process)
                 bpf_map_delete_elem(&processes, &key);
-            if (probe == PROBE_START)
+            if (probe == PROBE_START && is_first_meeting(hit->task))
                 ATOMIC_ADD(losses.processes, 1);
             return 0;
         }

@@ -78,6 +78,16 @@ INLINE struct process_key key_of(const struct task_struct *task)
     return (struct process_key){task->group_leader->start_boottime, task->tgid, task->self_exec_id};
 }
 
+// For processes that have no entry, so that each is reported once. It forgets, but only rarely.
+INLINE bool is_first_meeting(const struct task_struct *task)
+{
+    struct process_key key = key_of(task);
+    __u64 *met = &processes_met[bounded(key.tgid & (MET_SLOTS - 1), MET_SLOTS)], before = *met;
+
+    *met = key.start_ns + key.exec_id;
+    return before != *met;
+}
+
 // Returns NULL if it is there already, or there is no room.
 INLINE struct process *add_process(const struct task_struct *task, __u32 runtime_id, __u64 now)
 {

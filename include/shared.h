@@ -100,6 +100,12 @@ struct wanted_process {
 #define CLOCK_TIME_MASK (~0ULL >> CLOCK_COUNT_BITS)
 #define MAX_THREADS (1 << CLOCK_COUNT_BITS)
 
+// `change` is 1 to enter the state, and -1 to leave it.
+static inline __u64 clock_step(__s64 change, __u64 now)
+{
+    return change * (1 - (now << CLOCK_COUNT_BITS));
+}
+
 static inline __u64 clock_count(__u64 clock)
 {
     return clock & (MAX_THREADS - 1);

@@ -39,11 +39,17 @@ $(BUILD)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_OBJECTS)
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
+fuzz-runtime_file: $(BUILD)/fuzz/likeness.so
+$(BUILD)/fuzz/likeness.so: tests/fuzz/likeness.s
+	@mkdir -p $(@D)
+	$(CC) -shared -nostdlib -Wl,-soname,likeness,--build-id,-z,noseparate-code,-z,norelro $< -o $@
+
 # A fuzzer starts from the files that the "// Seeds:" line of its source names.
 fuzz: $(FUZZERS:%=fuzz-%)
 fuzz-%: $(BUILD)/fuzz/%
 	@rm -rf $<.corpus && mkdir $<.corpus
-	@for seed in $$(sed -n 's|^// Seeds: ||p' tests/fuzz/$*.c); do cp $$seed $<.corpus; done
+	@for seed in $$(sed -n 's|^// Seeds: ||p' tests/fuzz/$*.c | sed 's|$$BUILD|$(BUILD)|'); do \
+		cp $$seed $<.corpus; done
 	$< $(FUZZ_LIMIT) -timeout=20 -close_fd_mask=3 -artifact_prefix=$<. $<.corpus 2> $<.log \
 		|| { tail -n 60 $<.log; exit 1; }
 	@echo "fuzz $*: $$(tail -n 1 $<.log)"

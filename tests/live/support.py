@@ -13,6 +13,7 @@ POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
 POLY = shutil.which(os.environ.get("POLY", "poly"))
 POLYC = str(Path(POLY).with_name("polyc"))
 TIMEOUT = 180
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def bpf_problem():
@@ -117,3 +118,17 @@ def finish(collector, path):
     collector.send_signal(signal.SIGINT)
     assert collector.wait(TIMEOUT) == 0
     return Records(Path(path).read_text())
+
+
+def link_statically(directory, name, source, *linker_options):
+    """Builds an ML program, whose `main` is in `source`, with the runtime's libpolyml.a."""
+    prefix = Path(POLY).resolve().parents[1]
+    archives = [next(path for path in (prefix / "lib/x86_64-linux-gnu" / a, prefix / "lib" / a)
+                     if path.exists()) for a in ("libpolymain.a", "libpolyml.a")]
+    (directory / f"{name}.sml").write_text(source)
+    subprocess.run([POLYC, "-c", "-o", f"{name}.o", f"{name}.sml"], cwd=directory, check=True)
+    libraries = subprocess.run(["ldd", POLY], capture_output=True, text=True).stdout
+    subprocess.run(["g++", *linker_options, f"{name}.o", *archives, "-lffi", "-pthread",
+                    *(["-lgmp"] if "libgmp" in libraries else []), "-o", name],
+                   cwd=directory, check=True, stderr=subprocess.DEVNULL)
+    return directory / name

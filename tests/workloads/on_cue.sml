@@ -24,21 +24,23 @@ fun inThreads n f =
   end
 
 val kept : int list ref = ref []
+(* In a child the runtime hangs in an orderly exit, and fails an assertion in a major collection if
+   the parent had a major page fault. So f must stay small. *)
 fun inChild f =
   case Posix.Process.fork () of
-    NONE => (f (); print (counts ()); OS.Process.exit OS.Process.success)
+    NONE => (f (); print (counts ()); OS.Process.terminate OS.Process.success)
   | SOME child => ignore (Posix.Process.waitpid (Posix.Process.W_CHILD child, []))
 
 fun obey "garbage" = (spin 100000; PolyML.fullGC ())
   | obey "collect" = PolyML.fullGC ()
-  | obey "flood" = times 4000 PolyML.fullGC
+  | obey "flood" = times 1200 PolyML.fullGC
   | obey "storm" = ignore (Thread.Thread.fork (fn () => while true do spin 1000, []))
   | obey "grind" =
       (kept := List.tabulate (2000000, fn x => x);
        ignore (Thread.Thread.fork (fn () => while true do PolyML.fullGC (), [])))
   | obey "crowd" = inThreads 1000 (fn () => spin 10)
   | obey "scramble" = inThreads 16 (fn () => times 5 (fn () => (spin 2000; PolyML.fullGC ())))
-  | obey "fork" = inChild (fn () => (spin 100000; PolyML.fullGC ()))
+  | obey "fork" = inChild (fn () => spin 60000)
   | obey "system" = ignore (OS.Process.system "true")
   | obey "exec" = Posix.Process.exec ("/bin/sh", ["sh", "-c", "exit 7"])
   | obey "counts" = ()

@@ -73,7 +73,7 @@ int proc_stat(int process, struct proc_stat *stat)
         return -1;
     }
     snprintf(parsed.name, sizeof parsed.name, "%.*s", (int)(rest - name - 1), name + 1);
-    parsed.start_ns *= NS_PER_S / sysconf(_SC_CLK_TCK);
+    parsed.start_ns = (uint64_t)parsed.start_ns * (NS_PER_S / sysconf(_SC_CLK_TCK));
     *stat = parsed;
     return 0;
 }
@@ -87,7 +87,7 @@ int64_t proc_rss_bytes(int process)
     if (read_small_file(process, "statm", text, sizeof text) < 0 ||
         sscanf(text, "%" SCNd64 " %" SCNd64, &size, &resident) != 2 || size == 0)
         return UNKNOWN;
-    return resident * getpagesize();
+    return (uint64_t)resident * getpagesize();
 }
 
 char *proc_link(int process, const char *name)
