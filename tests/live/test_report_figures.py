@@ -177,6 +177,16 @@ def test_killed_collector_leaves_a_usable_recording():
     assert "no summary" in result["notes"][0]
 
 
+@pytest.mark.parametrize("options", [(), ("--to", "1h")])
+def test_cpu_time_after_the_last_sample_comes_from_pauses(options):
+    process = Process().pause(500 * MS, MS).pause(1500 * MS, 20 * MS).pause(1800 * MS, 40 * MS)
+    time = report(recording(process.records(2 * S)[:-1]), *options)["time"]
+    truth = process.totals(1840 * MS)
+    for key in ("cpu_ns", "mutator_cpu_ns", "gc_cpu_ns", "running_ns"):
+        assert time[key] == truth[key], key
+    assert "cpu_ns" in time["estimated"]
+
+
 def test_unfinished_pause_is_not_mutator_time():
     process = Process().pause(S, 60 * S)
     text = recording([r for r in process.records(12 * S, ended="detached") if r["type"] != "pause"])
@@ -184,6 +194,7 @@ def test_unfinished_pause_is_not_mutator_time():
     assert (result["time"]["mutator_ns"], result["time"]["unfinished_pause_ns"]) == (S, 11 * S)
     assert result["utilisation"][3]["minimum_percent"] == 0
     assert "had been for 11.0s" in result["warnings"][0]
+    assert "11.0s of it in a pause that had not ended" in result["verdict"]
 
 
 def test_lost_pauses_are_flagged_where_they_matter():
@@ -210,6 +221,7 @@ def test_without_bpf_the_unmeasured_is_null():
         stamp("summary", S, pid=100, observed_ns=S, minor_count=12, cpu_ns=S // 2)]))
     assert result["collector"]["minor_count"] == 12 and result["time"]["cpu_ns"] == S // 2
     assert result["time"]["gc_ns"] is result["time"]["mutator_ns"] is None
+    assert result["processes"][0]["lost_pauses"] is None
     assert result["utilisation"] == [] and "run as root" in result["warnings"][0]
 
 

@@ -58,8 +58,8 @@ static void add_process_row(struct table *table, const struct process *process)
                   cell_bytes(process->peak_rss_bytes), cell_text(describe_ending(process, &ending)),
                   choice_cell(ending_names, process->ended), cell_count(process->exit_status),
                   cell_count(process->signal), cell_offset(process->spans.items[0].start_ns),
-                  cell_count(process->lost_pauses), cell_text(process->record.command),
-                  cell_text(process->record.directory));
+                  cell_count(process_has_pauses(process) ? process->lost_pauses : UNKNOWN),
+                  cell_text(process->record.command), cell_text(process->record.directory));
 #undef MARKS
 }
 

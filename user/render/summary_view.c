@@ -47,9 +47,11 @@ static void show_verdict(const struct summary *summary, struct display *display)
     const struct time_split *split = &overview->split;
     const struct finding *first = summary->advice.findings.items;
     size_t count = summary->advice.findings.count;
-    int64_t paused_ns = UNKNOWN;
+    int64_t paused_ns = UNKNOWN, longest_ns = UNKNOWN;
     struct short_text share, longest;
 
+    FOR_EACH_SELECTED (process, summary->run)
+        raise_to(&longest_ns, process_longest_pause_ns(process));
     accumulate(&paused_ns, split->gc_ns);
     accumulate(&paused_ns, split->safepoint_ns);
     accumulate(&paused_ns, split->unfinished_ns);
@@ -61,11 +63,12 @@ static void show_verdict(const struct summary *summary, struct display *display)
             : display_text(display, "In %s, %zu processes were",
                            format_duration(overview->elapsed_ns).text, overview->ranked.count);
     const char *worst =
-        overview->totals.max_pause_ns > 0
-            ? display_text(
-                  display, ", at most %s at once",
-                  cell_spell(&cell_duration(overview->totals.max_pause_ns, FROM_TOTALS), &longest))
-            : "";
+        longest_ns > 0 ? display_text(display,
+                                      longest_ns > overview->totals.max_pause_ns
+                                          ? ", %s of it in a pause that had not ended"
+                                          : ", at most %s at once",
+                                      cell_spell(&cell_duration(longest_ns, FROM_TOTALS), &longest))
+                       : "";
     const char *paused =
         known(paused_ns)
             ? display_text(

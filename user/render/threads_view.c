@@ -64,12 +64,16 @@ static int show(void *state, const struct view_request *request, struct display 
     static const struct column columns[] = {
         PROCESS_COLUMNS, COLUMN("tid", "Thread"), COLUMN("role", "Role"), FIGURE_COLUMNS, {0}};
     struct threads *threads = state;
+    bool scheduled = false;
 
+    FOR_EACH_SELECTED (process, request->run)
+        scheduled |= process->record.sources.scheduler == true;
     threads_finish(threads);
     display_title(display, 1, "threads", "Threads");
     if (!threads->all.count)
-        display_paragraph(display, TONE_PLAIN,
-                          "No threads were recorded. That takes the scheduler tracepoints.");
+        display_paragraph(display, TONE_PLAIN, "No threads were recorded. %s",
+                          scheduled ? "They are recorded at the end of each interval."
+                                    : "That takes the scheduler tracepoints.");
     show_roles(threads, request->run, display);
     if (threads->all.count)
         display_title(display, 2, NULL, "Each thread, by time running");

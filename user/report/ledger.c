@@ -21,7 +21,7 @@ struct ledger {
     int64_t released_ns; // the end of the latest pause
     struct stretch stretch;
     int64_t allocated_before_pauses; // selected or not
-    struct totals from_pauses, since_sample;
+    struct totals from_pauses, since_sample, used_since_sample;
 
     int64_t sampled_ns;
     struct totals last, from_samples;
@@ -53,7 +53,7 @@ void ledger_open(struct process *process, const struct filter *filter, struct sp
     ledger->needs_baseline = process->record.continued == true;
     totals_clear(&ledger->from_pauses);
     ledger->since_sample = ledger->last = ledger->from_samples = ledger->from_pauses;
-    process->totals = ledger->from_pauses;
+    process->totals = ledger->used_since_sample = ledger->from_pauses;
     process->peak_rss_bytes = process->ended = process->exit_status = process->signal = UNKNOWN;
     process->unfinished = (struct pause_in_progress){UNKNOWN, UNKNOWN, UNKNOWN};
     if (!narrowed(ledger))
@@ -143,6 +143,25 @@ static void add_allocation(struct process *process, int64_t bytes, int64_t until
     accumulate(&ledger->allocated_before_pauses, bytes);
 }
 
+// Adds the part of `usage`, over `span`, that the latest sample cannot have seen.
+static void add_unsampled(struct ledger *ledger, const struct usage *usage, struct span span,
+                          double share, bool is_mutator)
+{
+    struct totals *sum = &ledger->used_since_sample;
+    int64_t unseen_ns = length(overlap(span, (struct span){ledger->sampled_ns, INT64_MAX}));
+
+    if (!unseen_ns)
+        return;
+    share *= (double)unseen_ns / length(span);
+    accumulate(&sum->cpu_ns, scale(usage->cpu_ns, share));
+    accumulate(&sum->mutator_cpu_ns, is_mutator ? scale(usage->cpu_ns, share) : UNKNOWN);
+    accumulate(&sum->state_ns[STATE_RUNNING], scale(usage->cpu_ns, share));
+    accumulate(&sum->state_ns[STATE_RUNNABLE], scale(usage->runqueue_wait_ns, share));
+    accumulate(&sum->switches, scale(usage->switches, share));
+    accumulate(&sum->minor_faults, scale(usage->minor_faults, share));
+    accumulate(&sum->major_faults, scale(usage->major_faults, share));
+}
+
 bool ledger_add_pause(struct process *process, const struct pause_record *pause, int64_t now_ns)
 {
     struct ledger *ledger = process->ledger;
@@ -152,6 +171,8 @@ bool ledger_add_pause(struct process *process, const struct pause_record *pause,
 
     advance(process, start_ns, pause->user_counters);
     add_allocation(process, pause->allocated_bytes, start_ns);
+    add_unsampled(ledger, &pause->mutator, (struct span){ledger->released_ns, start_ns},
+                  ledger->stretch.share, true);
     ledger->released_ns = span.end_ns;
     raise_to(&ledger->decided_ns, span.end_ns);
     process->unfinished.age_ns = UNKNOWN;
@@ -163,6 +184,7 @@ bool ledger_add_pause(struct process *process, const struct pause_record *pause,
 
     select_span(process, span);
     totals_add_pause(&ledger->from_pauses, pause);
+    add_unsampled(ledger, &pause->gc, span, 1, false);
     *LIST_ADD(process->pauses) = (struct brief_pause){
         start_ns, pause->duration_ns, known(pause->kind) ? pause->kind : KIND_COUNT,
         known(pause->cause) ? pause->cause : CAUSE_COUNT};
@@ -190,6 +212,7 @@ static bool add_totals(struct process *process, struct totals *totals, const str
     }
     totals_add_growth(sum, &ledger->last, totals, share);
     totals_clear(&ledger->since_sample);
+    ledger->used_since_sample = ledger->since_sample;
     ledger->sampled_ns = now_ns;
     if (is_whole(process)) {
         sum->live_bytes = ledger->last.live_bytes;
@@ -314,11 +337,13 @@ void ledger_close(struct process *process)
         process->unfinished.age_ns = process_selected_ns(process, span) ?: UNKNOWN;
     }
 
+    // A collector that was killed leaves pauses after its last totals.
     *totals = ledger->from_samples;
+    totals_add(totals, &ledger->used_since_sample);
+    process->prorated |= ledger->used_since_sample.cpu_ns > 0;
     if (narrowed(ledger) && process_has_pauses(process)) {
         take_from_pauses(process);
     } else {
-        // A collector that was killed leaves pauses after its last totals.
         totals_add(totals, &ledger->since_sample);
         if (known(ledger->since_sample.live_bytes))
             totals->live_bytes = ledger->since_sample.live_bytes;

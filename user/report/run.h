@@ -26,7 +26,7 @@ struct process {
     LIST(struct span) spans;
     LIST(struct brief_pause) pauses;
     struct totals totals;
-    bool prorated; // the filter cut through an interval, so totals from samples are estimates
+    bool prorated; // the filter or the end cut an interval, so totals from samples are estimates
     int64_t peak_rss_bytes;
     int64_t lost_pauses;                 // that have no record
     struct pause_in_progress unfinished; // a pause that was under way when last seen
@@ -123,6 +123,12 @@ static inline const struct brief_pause *process_last_pause(const struct process 
     FOR_EACH_SELECTED (pause##_process, run)                                                       \
         for (const struct brief_pause *(pause) = pause##_process->pauses.items;                    \
              (pause) && (pause) <= process_last_pause(pause##_process); (pause)++)
+
+// A pause that has not ended is at least as long as it has lasted.
+static inline int64_t process_longest_pause_ns(const struct process *process)
+{
+    return MAX(process->totals.max_pause_ns, process->unfinished.age_ns);
+}
 
 // Whether its pauses were recorded, even if it had none.
 static inline bool process_has_pauses(const struct process *process)
