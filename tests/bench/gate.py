@@ -14,13 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
 WORKLOAD = [os.environ.get("POLY", "poly"), "--script", str(ROOT / "tests/workloads/dial.sml")]
-COMPARISONS = 20
 CALIBRATION_RUNS = 30
 
 Dials = dict[str, int]
@@ -95,20 +95,22 @@ def turned(state: Path, case: Case) -> Dials:
     return {**case.dials, case.dial: setting + int(setting * case.rise / share)}
 
 
-def run_case(state: Path, case: Case, apart: bool, deadline: float) -> int:
+def run_case(state: Path, case: Case, count: int, apart: bool, deadline: float) -> int:
     """Prints and returns how many comparisons failed the gate."""
     new = turned(state, case)
     results = []
     with cpu_hog() if case.hog else contextlib.nullcontext():
-        for number in range(COMPARISONS):
+        for number in range(count):
             if time.monotonic() > deadline:
                 sys.exit(f"out of time in {case.name}; run again to go on")
             stem = state / f"{case.name}-{'apart-' if apart else ''}{number}"
             results.append(compare(stem, case.dials, new, apart))
     failed = sum(not result["gate"]["passed"] for result in results)
     change = statistics.median(row(result, case.metric)["change_percent"] for result in results)
-    print(f"{case.name:16} failed {failed:2} of {COMPARISONS}; "
-          f"median change in {case.metric} {change:+.1f}%", flush=True)
+    blamed = Counter(line["metric"] for result in results for line in result["metrics"]
+                     if line["verdict"] == "regression")
+    print(f"{case.name:16} failed {failed:2} of {count}; median change in {case.metric} "
+          f"{change:+.1f}%; regressions: {dict(blamed) or 'none'}", flush=True)
     return failed
 
 
@@ -117,14 +119,17 @@ def main() -> int:
     parser.add_argument("--state", type=Path, help="keep the bench files in this directory")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
     parser.add_argument("--apart", action="store_true", help="do not interleave the two sides")
+    parser.add_argument("--comparisons", type=int, default=20, help="for each case (default 20)")
     options = parser.parse_args()
-    deadline = time.monotonic() + options.seconds
+    count, deadline = options.comparisons, time.monotonic() + options.seconds
     with tempfile.TemporaryDirectory() as scratch:
         state = options.state or Path(scratch)
-        state.mkdir(exist_ok=True)
-        failed = {case.name: run_case(state, case, options.apart, deadline) for case in CASES}
-    met = (failed["same"] + failed["same-beside-hog"] <= 1
-           and failed["more-allocation"] == COMPARISONS and failed["more-searching"] >= 18)
+        state.mkdir(parents=True, exist_ok=True)
+        failed = {case.name: run_case(state, case, count, options.apart, deadline)
+                  for case in CASES}
+    met = (failed["same"] + failed["same-beside-hog"] <= count / 20
+           and failed["more-allocation"] == count
+           and min(failed["more-searching"], failed["more-calling"]) >= 0.9 * count)
     print("The targets are", "met." if met else "missed.")
     return 0 if met else 1
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from recordings import MIB, MS, S, header, stamp
+from recordings import MIB, MS, S, Process, header, lines, stamp
 from support import ROOT, error_line, polystat
 
 STORED = ROOT / "tests/gate/format-1.json"
@@ -36,8 +36,8 @@ def bench(runs=10, fields=(), **factors):
 def save(tmp_path):
     def write(*benches):
         for number, content in enumerate(benches):
-            lines = content if isinstance(content, list) else [content]
-            (tmp_path / f"{number}.json").write_text("".join(json.dumps(x) + "\n" for x in lines))
+            records = content if isinstance(content, list) else [content]
+            (tmp_path / f"{number}.json").write_text(lines(records))
         return [tmp_path / f"{number}.json" for number in range(len(benches))]
 
     return write
@@ -191,13 +191,42 @@ def test_a_recording_of_a_failure_or_of_nothing(compare, save):
     assert "no Poly/ML process" in error_line("compare", *save(bench(), recording("", [])))
 
 
+def test_a_cut_off_recording_never_passes(save):
+    whole = [header(scope="command"), *Process().pause(S, MS).records(3 * S)]
+    (path,) = save(whole)
+    polystat("check", "-", "--budget", "allocated<=1TiB", input=lines(whole))
+    for text in (lines(whole)[:-9], lines(whole[:-1])):
+        for arguments in (("check", "-", "--budget", "allocated<=1TiB"), ("compare", path, "-"),
+                          ("compare", "-", path)):
+            assert "standard input is cut off" in error_line(*arguments, input=text)
+    # The agent's files end wherever they were rotated.
+    polystat("check", "-", "--budget", "pause_max<=1ms",
+             input=lines([header(scope="all")], whole[1:-1]))
+
+
+@pytest.mark.parametrize("phase, safepoint_ns", [("mark", 0), ("safepoint", 11 * S)])
+def test_a_pause_that_never_ended_counts(compare, phase, safepoint_ns):
+    stuck = Process().records(12 * S, ended="detached", pause={"phase": phase, "age_ns": 11 * S})
+    result = compare(stuck, stuck)
+    assert {result[f"pause_{name}"]["new"] for name in ("total", "p99", "max")} == {11 * S}
+    assert result["safepoint_total"]["new"] == result["safepoint_max"]["new"] == safepoint_ns
+
+
+def test_a_side_that_ran_no_poly_is_no_improvement(compare, save):
+    idle = {**bench(), "runs": [{"processes": 0, "wall_ns": MS, "cpu_ns": MS}] * 10}
+    assert "no Poly/ML process ran in" in error_line("compare", *save(bench(), idle))
+    assert "no Poly/ML process ran in" in error_line("compare", *save(idle, bench()))
+    assert compare(bench(), idle, "--metric", "wall,cpu")["cpu"]["verdict"] == "improvement"
+    assert "No Poly/ML process" in compare(idle, idle)["said"]
+
+
 @pytest.mark.parametrize("budget, options, status", [
     ("pause_p99<=20ms", (), 0), ("pause_p99<=20ms", ("--worst",), 1), ("pause_p99<=19ms", (), 1),
     ("allocated<=1000MiB", (), 0), ("allocated<1000MiB", (), 1), ("peak_heap <= 0.5 GiB", (), 0),
     ("user_counter_0>=100", (), 0), ("user_counter_0>100", (), 1), ("wall>9.6s", ("--worst",), 1)])
 def test_budgets(save, budget, options, status):
     output = polystat("check", *save(bench()), "--budget", budget, *options, status=status).stdout
-    assert ("broken" in output) == bool(status)
+    assert ("broken" in output) == bool(status) and budget.replace(" <= ", "<=") in output
 
 
 @pytest.mark.parametrize("arguments, part", [
@@ -241,6 +270,7 @@ def test_files_as_they_are_really_saved(tmp_path):
     (json.dumps(bench(), indent=1)[:-40], "unexpected end of data; restore"),
     (json.dumps(bench()) * 2, "more follows"),
     (json.dumps(bench(fields={"format": 2})), "use a later"),
+    (json.dumps(bench(fields={"type": "Bench"}), indent=1), "its 'type' is not"),
     (json.dumps(bench(0)), "it has 0 runs"),
     (json.dumps(bench(wall_ns=-1)), "'wall_ns' of run 1 is negative"),
     (json.dumps(bench(fields={"processes": [{"label": "a", "count": [1]}]})), "1 values for 10"),
@@ -280,10 +310,10 @@ def test_formats(save, tmp_path):
     assert [case.get("name") for case in suite.findall("testcase[failure]")] == ["allocated"]
     assert "<b>x</b>" in suite.findtext("system-out")
 
-    lines = [line.split() for line in output("benchstat").splitlines() if line]
-    assert [line[1] for line in lines if line[0] == "side:"] == ["base", "new"]
+    rows = [line.split() for line in output("benchstat").splitlines() if line]
+    assert [line[1] for line in rows if line[0] == "side:"] == ["base", "new"]
     results = [dict(zip(line[3::2], map(int, line[2::2])))
-               for line in lines if line[:2] == ["BenchmarkMy_proof", "1"]]
+               for line in rows if line[:2] == ["BenchmarkMy_proof", "1"]]
     assert [result["B/op"] for result in results] == [1000 * MIB] * 10 + [1500 * MIB] * 10
 
     entries = {entry["name"]: entry for entry in json.loads(output("github-action-benchmark"))}

@@ -52,7 +52,7 @@ static int run(const struct arguments *arguments)
         bench_load(arguments->operands[0], &base) < 0 ||
         bench_load(arguments->operands[1], &new) < 0 ||
         compare_benches(&base, &new, &rules, &comparison) < 0 ||
-        comparison_require_gate(&comparison) < 0)
+        comparison_require_gate(&comparison, &rules) < 0)
         return -1;
     show_comparison(&comparison, limit ? (size_t)limit : SIZE_MAX, &outcome);
     return gate_report(&outcome);

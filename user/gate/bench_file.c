@@ -143,7 +143,8 @@ static int bench_from_json(json_object *json, struct bench *bench)
     json_object *format = json_object_object_get(json, "format");
 
     if (!json_object_is_type(format, json_type_int) || json_object_get_int64(format) < 1)
-        return fail("it has no 'format' number");
+        return fail(
+            "its 'format' is not a whole number from 1; restore the file, or run the bench again");
     if (json_object_get_int64(format) > BENCH_FORMAT)
         return fail("it has format %" PRId64 " and this program reads format %d: use a later "
                     "polystat-bpf",
@@ -181,7 +182,10 @@ int bench_parse(const char *text, size_t size, struct bench *bench)
         return fail_at(text, end, json_tokener_error_desc(json_tokener_get_error(tokener)));
     }
     if (strcmp(json_object_get_string(json_object_object_get(json, "type")) ?: "", BENCH_TYPE) != 0)
-        return 0;
+        return json_object_object_get(json, "runs")
+                   ? fail("its 'type' is not \"" BENCH_TYPE
+                          "\"; restore the file, or run the bench again")
+                   : 0;
     if (end + strspn(text + end, WHITE_SPACE) < size)
         return fail_at(text, end, "more follows the end of the bench");
     return bench_from_json(json, bench);

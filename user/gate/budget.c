@@ -35,6 +35,9 @@ int budget_add(budget_list *budgets, const char *text)
     if (metric_find(name, &budget.metric) < 0 ||
         metric_parse_value(budget.metric, value, &budget.limit) < 0)
         return -1;
+    budget.spelling = metric_spell(budget.metric, budget.limit);
+    if (strlen(value) < sizeof budget.spelling.text)
+        snprintf(budget.spelling.text, sizeof budget.spelling.text, "%s", value);
     *LIST_ADD(*budgets) = budget;
     return 0;
 }

@@ -9,6 +9,7 @@ struct budget {
     enum metric_id metric;
     const char *relation; // "<=", "<", ">=" or ">"
     int64_t limit;
+    struct short_text spelling; // of the limit, as it was given
 };
 
 typedef LIST(struct budget) budget_list;

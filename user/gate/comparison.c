@@ -239,8 +239,30 @@ int compare_benches(const struct bench *base, const struct bench *new,
     return 0;
 }
 
-int comparison_require_gate(const struct comparison *comparison)
+static size_t runs_with_processes(const struct bench *bench)
 {
+    size_t count = 0;
+
+    FOR_EACH (run, bench->runs)
+        count += run->processes != 0;
+    return count;
+}
+
+// A build with nothing left to do would be a great improvement.
+static int require_work(const struct bench *bench, const struct bench *other)
+{
+    if (runs_with_processes(bench) || runs_with_processes(other) < other->runs.count)
+        return 0;
+    return fail("no Poly/ML process ran in %s, unlike in %s; if a build had nothing left to do, "
+                "bench it with --prepare, or else compare with --metric wall,cpu",
+                bench->name, other->name);
+}
+
+int comparison_require_gate(const struct comparison *comparison, const struct gate_rules *rules)
+{
+    if (!rules->only_asked && (require_work(comparison->base, comparison->new) < 0 ||
+                               require_work(comparison->new, comparison->base) < 0))
+        return -1;
     for (enum metric_id id = 0; id < METRIC_COUNT; id++)
         if (comparison->by_metric[id].gated)
             return 0;

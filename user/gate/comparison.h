@@ -73,7 +73,7 @@ struct comparison {
 int compare_benches(const struct bench *base, const struct bench *new,
                     const struct gate_rules *rules, struct comparison *comparison);
 
-// Fails if nothing is gated: such a comparison must not count as a pass.
-int comparison_require_gate(const struct comparison *comparison);
+// Fails if nothing is gated, or only one side ran Poly/ML: neither must count as a pass.
+int comparison_require_gate(const struct comparison *comparison, const struct gate_rules *rules);
 
 bool processors_differ(const struct machine *a, const struct machine *b);

@@ -64,7 +64,9 @@ static void measure_process(const struct process *process, const struct extras *
                             int64_t values[METRIC_COUNT])
 {
     const struct totals *totals = &process->totals;
-    bool never_paused = totals->pause_count == 0;
+    int64_t unfinished_ns = process->unfinished.age_ns;
+    int64_t stopping_ns = process->unfinished.phase == PHASE_SAFEPOINT ? unfinished_ns : UNKNOWN;
+    int64_t least_max_ns = totals->pause_count == 0 ? 0 : UNKNOWN;
 
     values[METRIC_WALL] = values[METRIC_PAUSE_P99] = UNKNOWN;
     values[METRIC_CPU] = totals->cpu_ns;
@@ -76,10 +78,10 @@ static void measure_process(const struct process *process, const struct extras *
     values[METRIC_PEAK_HEAP] = totals->peak_heap_bytes;
     values[METRIC_LIVE] = totals->live_bytes;
     values[METRIC_PEAK_LIVE] = totals->peak_live_bytes;
-    values[METRIC_PAUSE_TOTAL] = totals->pause_ns;
-    values[METRIC_PAUSE_MAX] = never_paused ? 0 : totals->max_pause_ns;
-    values[METRIC_SAFEPOINT_TOTAL] = totals->safepoint_ns;
-    values[METRIC_SAFEPOINT_MAX] = never_paused ? 0 : extras->safepoint_max_ns;
+    values[METRIC_PAUSE_TOTAL] = known_sum(totals->pause_ns, or_zero(unfinished_ns));
+    values[METRIC_PAUSE_MAX] = MAX(least_max_ns, process_longest_pause_ns(process));
+    values[METRIC_SAFEPOINT_TOTAL] = known_sum(totals->safepoint_ns, or_zero(stopping_ns));
+    values[METRIC_SAFEPOINT_MAX] = MAX(least_max_ns, MAX(extras->safepoint_max_ns, stopping_ns));
     values[METRIC_MINOR_COUNT] = totals->minor_count;
     values[METRIC_MAJOR_COUNT] = totals->major_count;
     values[METRIC_PAUSE_COUNT] = totals->pause_count;
@@ -91,12 +93,15 @@ static int64_t pause_p99(const struct run *run, int64_t pause_count)
 {
     LIST(int64_t) durations = {0};
 
-    FOR_EACH (process, run->processes)
+    FOR_EACH (process, run->processes) {
         FOR_EACH (pause, (*process)->pauses)
             *LIST_ADD(durations) = pause->duration_ns;
+        if (known((*process)->unfinished.age_ns))
+            *LIST_ADD(durations) = (*process)->unfinished.age_ns;
+    }
 
     AUTO_FREE int64_t *items = durations.items;
-    return pause_count == 0 ? 0 : distribution_of(items, durations.count).p99;
+    return pause_count == 0 && !durations.count ? 0 : distribution_of(items, durations.count).p99;
 }
 
 static int64_t wall_ns(const struct run *run)
@@ -203,8 +208,6 @@ static void note_runtime(struct measurer *measurer, const struct process_record 
 // The result is malloc'd or NULL. The gravest reason comes first.
 static char *why_incomplete(const struct bench *bench, const struct run *run)
 {
-    if (run->cut_off)
-        return xstrdup("the recording is cut off");
     if (run->loss.processes > 0 || run->loss.threads > 0)
         return xstrdup("the collector's tables were full; raise --max-processes or --max-threads");
     FOR_EACH (item, run->processes) {
@@ -230,6 +233,15 @@ static char *why_incomplete(const struct bench *bench, const struct run *run)
     return NULL;
 }
 
+// A collector that ran a command and lived to the end wrote a summary of every process.
+static bool is_cut_off(const struct run *run)
+{
+    FOR_EACH (process, run->processes)
+        if (run->header.scope == SCOPE_COMMAND && !(*process)->has_summary)
+            return true;
+    return run->cut_off;
+}
+
 int measure_run(struct measurer *measurer, const char *recording)
 {
     struct bench *bench = measurer->bench;
@@ -239,6 +251,11 @@ int measure_run(struct measurer *measurer, const char *recording)
 
     if (run_read(&run, recording, NULL, &(struct run_listener){note_record, &all_extras}, 1) < 0)
         return -1;
+    // As the new side it would pass whatever it lacks, and as the base it would fail a sound one.
+    if (bench->is_recording && is_cut_off(&run))
+        return fail("%s is cut off, so its totals fall short; record it again, or see what it has "
+                    "with 'polystat-bpf report'",
+                    recording);
     if (!measurer->runs.count)
         describe_machine(bench, &run);
 

@@ -44,8 +44,8 @@ static void add_budget(const struct budget *budget, bool worst, struct table *ta
     enum metric_id id = budget->metric;
     double value = judged_value(bench, budget, worst);
     bool kept = budget_allows(budget, value);
-    const char *name = display_text(display, "%s%s%s", metrics[id].name, budget->relation,
-                                    metric_spell(id, budget->limit).text);
+    const char *name =
+        display_text(display, "%s%s%s", metrics[id].name, budget->relation, budget->spelling.text);
     size_t runs_outside = 0;
 
     FOR_EACH (run, bench->runs)
