@@ -51,10 +51,11 @@ struct {
 } thread_hints SEC(".maps");
 
 // Where the kernel puts mappings and position-independent programs. A read of anything else is
-// likely to fault, which is slow.
+// likely to fault, which is slow. Mappings go lowest, to 0x555 << 32, with an unlimited C stack
+// and 32 bits of randomisation.
 INLINE bool is_high_address(__u64 word)
 {
-    return word >= 1ULL << 44 && word < 1ULL << 47;
+    return word >= 1ULL << 42 && word < 1ULL << 47;
 }
 
 INLINE bool may_be_c_object(const struct ml_thread *thread, __u64 word)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (POLY, POLYC, POLYSTAT, ROOT, Records, polystat, record, wait_for, workload)
+from support import (POLY, POLYC, POLYSTAT, ROOT, Records, error_line, polystat, record, wait_for,
+                     workload)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 CALLCHAIN = (ROOT / "tests/workloads/callchain.sml").read_text().split("val stop")[0] + """
@@ -104,7 +105,7 @@ def test_awkward_stacks(tmp_path):
     busy = "busy;repeat;[^;]*again;fib$"
     for start, expected in {
         "startDeep": rf"<top level>;startDeep;deep;\[truncated\];deep;{busy}",
-        "startMutual": f"startMutual;ping;pong;{busy}",
+        "startMutual": f"startMutual;ping;pong;ping;pong;{busy}",
         "startGuarded": f"startGuarded;guarded;{busy}",
         "inThread": f"^inThread;{busy}",
         ";multiply": r";multiply;repeat;.*;[^;]*\[[^;]*\]$",
@@ -157,6 +158,16 @@ def test_attaches_to_a_running_process(busy):
     assert records.one("header")["profile_hz"] == 99
     plain = Records(polystat("-p", busy.pid, "-d", "0.2", "--format", "json").stdout)
     assert plain.of("sample") and not plain.of("profile")
+
+
+def test_rate_that_the_kernel_would_throttle_is_refused(tmp_path):
+    (tmp_path / "limit").write_text("500\n")
+    lowered = ["unshare", "--mount", "sh", "-c",
+               'mount --bind "$0" /proc/sys/kernel/perf_event_max_sample_rate && exec "$@"',
+               tmp_path / "limit"]
+    assert "allows 500 samples" in error_line("--profile-hz", 501, "--", "true", status=125,
+                                              prefix=lowered)
+    polystat("--profile-hz", 500, "--", "true", prefix=lowered)
 
 
 def test_lost_samples_are_counted(tmp_path, busy, spawn):

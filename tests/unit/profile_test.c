@@ -23,10 +23,10 @@ static void expect_folded(const char *stack, const char *expected)
 Test(profile, folds_direct_and_mutual_recursion)
 {
     expect_folded("mfffg", "mfg");
-    expect_folded("mababababc", "mabc");
+    expect_folded("mababababc", "mababc");
     expect_folded("mabababac", "mabac");
-    expect_folded("mabbcabcaabc", "mabc");
-    expect_folded("abcdefghabcdefgh", "abcdefgh");
+    expect_folded("mabbcabcaabca", "mabca");
+    expect_folded("abcdefghabcdefgha", "abcdefgha");
 }
 
 static uint32_t calls_in(const uint32_t *frames, size_t depth)
@@ -123,6 +123,45 @@ Test(profile, names_come_from_the_files_of_a_process_that_has_gone)
     cr_expect_str_eq(ml, "late(1)");
     cr_expect_null(code_map_ml_frame(&map, (uintptr_t)exported.code, 0));
     cr_expect_null(code_map_native_frame(&map, (uintptr_t)&map, false));
+    code_map_clear(&map);
+    native_files_clear(&files);
+    target_close(&target);
+}
+
+// Each step of such a name doubles its demangled length.
+#define DOUBLE(previous) "S0_IS" #previous "_S" #previous "_E"
+#define SMALL_BOMB "_Z1fI7AnotherIiiE" DOUBLE(1) DOUBLE(2) DOUBLE(3) DOUBLE(4) "Evv"
+#define FIVE_STEPS(a, b, c, d, e) DOUBLE(a) DOUBLE(b) DOUBLE(c) DOUBLE(d) DOUBLE(e)
+#define LARGE_BOMB                                                                                 \
+    "_Z1fI1AIiiE" FIVE_STEPS(1, 2, 3, 4, 5) FIVE_STEPS(6, 7, 8, 9, A) FIVE_STEPS(B, C, D, E, F)    \
+        FIVE_STEPS(G, H, I, J, K) "Evv"
+#define FUNCTION_NAMED(function, symbol)                                                           \
+    int function(void) __asm__(symbol);                                                            \
+    int function(void)                                                                             \
+    {                                                                                              \
+        return __LINE__;                                                                           \
+    }
+
+FUNCTION_NAMED(method, "_ZN6MemMgr5AllocEm")
+int _ZN6MemMgr13AllocateAgainEm(void) __attribute__((alias("_ZN6MemMgr5AllocEm")));
+FUNCTION_NAMED(small_bomb, SMALL_BOMB)
+FUNCTION_NAMED(large_bomb, LARGE_BOMB)
+
+Test(profile, symbols_are_demangled_unless_that_would_explode)
+{
+    struct native_files files = {0};
+    struct target target;
+    struct code_map map = {.target = &target, .files = &files};
+
+    cr_assert_eq(target_open(getpid(), &target), 0);
+    code_map_refresh(&map);
+
+    AUTO_FREE char *plain = code_map_native_frame(&map, (uintptr_t)method, false);
+    AUTO_FREE char *small = code_map_native_frame(&map, (uintptr_t)small_bomb, false);
+    AUTO_FREE char *large = code_map_native_frame(&map, (uintptr_t)large_bomb, false);
+    cr_expect_str_eq(plain, "MemMgr::Alloc [unit-tests]");
+    cr_expect_str_eq(small, SMALL_BOMB " [unit-tests]");
+    cr_expect_str_eq(large, LARGE_BOMB " [unit-tests]");
     code_map_clear(&map);
     native_files_clear(&files);
     target_close(&target);

@@ -20,10 +20,13 @@ size_t fold_recursion(uint32_t *frames, size_t depth)
     size_t kept = 0;
 
     for (size_t i = 0; i < depth; i++) {
+        if (kept && frames[kept - 1] == frames[i])
+            continue;
         frames[kept++] = frames[i];
-        for (size_t cycle = 1; cycle <= LONGEST_CYCLE && 2 * cycle <= kept; cycle++) {
-            const uint32_t *last = frames + kept - cycle;
-            if (memcmp(last - cycle, last, cycle * sizeof *last) == 0) {
+        // A round goes only once a third begins: "abab" has the call from b to a, and "ab" has not.
+        for (size_t cycle = 2; cycle <= LONGEST_CYCLE && 2 * cycle < kept; cycle++) {
+            const uint32_t *last = frames + kept - cycle - 1;
+            if (memcmp(last - cycle, last, (cycle + 1) * sizeof *last) == 0) {
                 kept -= cycle;
                 break;
             }

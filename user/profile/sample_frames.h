@@ -27,6 +27,6 @@ size_t sample_add_to_table(const struct sample *sample, size_t size, struct code
                            struct late_names *late, struct amount amount,
                            struct stack_table *table);
 
-// Folds recursion: a run of up to eight frames that follows itself is kept once. No function, and
-// no call from one to another, is lost. Returns the new depth.
+// Folds recursion: a function that calls itself is kept once, and a cycle of up to eight at most
+// twice. No function, and no call from one to another, is lost. Returns the new depth.
 size_t fold_recursion(uint32_t *frames, size_t depth);

@@ -5,6 +5,7 @@
 #include "runtime/elf_file.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -13,6 +14,7 @@
 #define MOST_SYMBOL_BYTES (4 << 20)
 #define MOST_SYMBOL_BYTES_IN_FILE (2 << 20)
 #define LONGEST_SYMBOL 512
+#define MOST_BACK_REFERENCES 12
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
@@ -135,15 +137,16 @@ static void note_symbol(const char *name, const GElf_Sym *symbol, void *context)
 }
 
 // A search finds the last of several aliases, so the plainest goes there: malloc, not
-// __libc_malloc.
+// __libc_malloc, and cbrt, not cbrtf32x.
 static int compare_symbols(const void *left, const void *right, void *names)
 {
     const struct symbol *a = left, *b = right;
+    const char *a_name = (char *)names + a->name_at, *b_name = (char *)names + b->name_at;
 
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
-    return (int)strspn((char *)names + b->name_at, "_") -
-           (int)strspn((char *)names + a->name_at, "_");
+    return (int)strspn(b_name, "_") - (int)strspn(a_name, "_")
+               ?: (int)strlen(b_name) - (int)strlen(a_name);
 }
 
 static void load_symbols(struct native_files *files, struct native_file *file)
@@ -185,6 +188,43 @@ static const char *symbol_at(const struct native_file *file, uint64_t offset)
     return offset - symbol->offset < symbol->size ? file->names + symbol->name_at : NULL;
 }
 
+// Each "S0_" or "T_" in a mangled name can double the demangler's work, even where it prints
+// nothing.
+static size_t count_back_references(const char *symbol)
+{
+    size_t count = 0;
+
+    for (; (symbol = strpbrk(symbol, "ST")); count += *symbol == '_')
+        symbol += strspn(symbol, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return count;
+}
+
+struct demangled {
+    char text[LONGEST_SYMBOL + 1];
+    size_t length;
+    jmp_buf full;
+};
+
+// The demangler has no limit of its own. Called this way it allocates nothing, so we can leave it.
+static void add_piece(const char *piece, size_t size, void *context)
+{
+    struct demangled *name = context;
+
+    if (size > LONGEST_SYMBOL - name->length)
+        longjmp(name->full, 1);
+    memcpy(name->text + name->length, piece, size);
+    name->length += size;
+}
+
+static bool demangle(const char *symbol, struct demangled *name)
+{
+    if (count_back_references(symbol) > MOST_BACK_REFERENCES)
+        return false;
+    if (setjmp(name->full))
+        return false;
+    return cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, add_piece, name);
+}
+
 char *native_file_frame(struct native_files *files, struct native_file *file, uint64_t offset,
                         bool symbol_only)
 {
@@ -196,8 +236,8 @@ char *native_file_frame(struct native_files *files, struct native_file *file, ui
     if (!symbol)
         return symbol_only ? NULL : xformat("[%s]", file->name);
 
-    AUTO_FREE char *demangled = cplus_demangle_v3(symbol, DMGL_NO_OPTS);
-    const char *name = demangled ?: symbol;
-    AUTO_FREE char *printable = text_printable(name, strnlen(name, LONGEST_SYMBOL));
+    struct demangled demangled = {0};
+    const char *name = demangle(symbol, &demangled) ? demangled.text : symbol;
+    AUTO_FREE char *printable = text_printable(name, strlen(name));
     return xformat("%s [%s]", printable, file->name);
 }
