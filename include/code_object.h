@@ -80,6 +80,9 @@ CODE_INLINE __u64 object_words(const struct code_reader *reader, __u64 before, _
 
 // Whether the eight bytes before an address end in a call. This is what tells a return address
 // from an exception handler's, from a function's own, and from most data.
+//
+// A mask of live registers can follow the call for a full heap or stack, and the runtime moves the
+// return address past it. Otherwise an allocation would seem to be the caller's.
 CODE_INLINE bool code_ends_in_call(__u64 before)
 {
 #define BYTE_BEFORE(distance) (before >> (64 - 8 * (distance)) & 0xff)
@@ -92,7 +95,9 @@ CODE_INLINE bool code_ends_in_call(__u64 before)
            CALL_THROUGH(3, 0xff, 0x14) || // an indexed address,
            CALL_THROUGH(4, 0xff, 0x54) || // likewise with a displacement of one byte,
            CALL_THROUGH(7, 0xff, 0x94) || // or of four
-           CALL_THROUGH(6, 0xff, 0x15);   // a constant near the code
+           CALL_THROUGH(6, 0xff, 0x15) || // a constant near the code
+           (CALL_THROUGH(5, 0xff, 0x55) && BYTE_BEFORE(2) == 0xcd) || // a mask of one byte,
+           (CALL_THROUGH(6, 0xff, 0x55) && BYTE_BEFORE(3) == 0xca);   // or of two
 #undef CALL_THROUGH
 #undef BYTE_BEFORE
 }

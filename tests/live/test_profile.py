@@ -83,6 +83,13 @@ def test_allocation_and_collector_phases(tmp_path):
     assert not weight(cpu, r"\[GC mark\];QuickGC")
 
 
+def test_allocation_goes_to_the_function_that_allocates(tmp_path):
+    found = stacks(profile(tmp_path, workload("allocators", "--maxheap", "8M"))[0], "allocation")
+    for leaf in "boxed", "pair", "wide":
+        assert weight(found, f";{leaf}Loop;{leaf}$") == weight(found, f";{leaf}Loop") > 0
+    assert weight(found, ";wide$") / weight(found, ";pair$") == pytest.approx(2, rel=0.25)
+
+
 def test_agrees_with_the_runtimes_profiler(tmp_path):
     records, result = profile(tmp_path, workload("compile"), hz=997)
     own, ours, found = Counter(), Counter(), stacks(records)

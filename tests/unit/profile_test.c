@@ -65,15 +65,17 @@ static bool ends_in_call(const char *instruction, size_t size)
 
 Test(profile, tells_return_addresses_from_other_code_addresses)
 {
-    cr_expect(ends_in_call("\xe8\x10\x20\x00\x00", 5));  // call rel32
-    cr_expect(ends_in_call("\xff\x12", 2));              // call [rdx]
-    cr_expect(ends_in_call("\x41\xff\xd3", 3));          // call r11
-    cr_expect(ends_in_call("\xff\x55\x50", 3));          // call [rbp+0x50]
-    cr_expect(ends_in_call("\xff\x14\x93", 3));          // call [rbx+rdx*4]
-    cr_expect(!ends_in_call("\xff\x22", 2));             // jmp [rdx]
-    cr_expect(!ends_in_call("\xe9\x10\x20\x00\x00", 5)); // jmp rel32
-    cr_expect(!ends_in_call("\xc3", 1));                 // ret
-    cr_expect(!ends_in_call("\x09\0\0\0\0\0\0\x02", 8)); // a length word
+    cr_expect(ends_in_call("\xe8\x10\x20\x00\x00", 5));     // call rel32
+    cr_expect(ends_in_call("\xff\x12", 2));                 // call [rdx]
+    cr_expect(ends_in_call("\x41\xff\xd3", 3));             // call r11
+    cr_expect(ends_in_call("\xff\x55\x50", 3));             // call [rbp+0x50]
+    cr_expect(ends_in_call("\xff\x14\x93", 3));             // call [rbx+rdx*4]
+    cr_expect(ends_in_call("\xff\x55\x50\xcd\x09", 5));     // call [rbp+0x50], and a mask
+    cr_expect(ends_in_call("\xff\x55\x50\xca\x09\x01", 6)); // likewise
+    cr_expect(!ends_in_call("\xff\x22", 2));                // jmp [rdx]
+    cr_expect(!ends_in_call("\xe9\x10\x20\x00\x00", 5));    // jmp rel32
+    cr_expect(!ends_in_call("\xc3", 1));                    // ret
+    cr_expect(!ends_in_call("\x09\0\0\0\0\0\0\x02", 8));    // a length word
 }
 
 Test(profile, full_table_keeps_its_total_and_takes_no_more_names)
