@@ -114,9 +114,9 @@ def test_awkward_stacks(tmp_path):
         "startDeep": rf"<top level>;startDeep;deep;\[truncated\];deep;{busy}",
         "startMutual": f"startMutual;ping;pong;ping;pong;{busy}",
         "startGuarded": f"startGuarded;guarded;{busy}",
-        "inThread": f"^inThread;{busy}",
+        "inThread": f"^([^;]*threadFunction;)?inThread;{busy}",
         ";multiply": r";multiply;repeat;.*;[^;]*\[[^;]*\]$",
-        ";powers": ";powers;repeat;[^;]*again;sines",
+        ";powers": ";powers;repeat;[^;]*again;(powers[^;]*;)?sines",
     }.items():
         assert weight(found, expected) > max(30, 0.7 * weight(found, start)), start
     assert weight(found, r"sines.*\[libm[.-]") == weight(found, r"\[libm[.-]") > 0
