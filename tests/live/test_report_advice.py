@@ -2,12 +2,18 @@
 count on swap or on a memory cgroup of its own."""
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from recordings import MIB, MS, S, Process, findings, recording, report, stamp, usage
-from support import record, workload
+from support import POLY, read_records, record, workload
 from test_measurements import throttled_cgroup  # noqa: F401
+
+
+def output_of(*command):
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
 
 
 @pytest.fixture
@@ -47,15 +53,20 @@ def test_growing_live_data(trace):
 
 def test_futile_sharing(trace):
     # With room for little else, the runtime runs its sharing pass over data that has no repeats.
-    path = trace(workload("leak", "--minheap", "48M", "--maxheap", "64M"))
+    enable = ["--enablegcsharing"] if "--enablegcsharing" in output_of(POLY, "--help") else []
+    path = trace(workload("leak", "--minheap", "48M", "--maxheap", "64M", *enable))
     rows = report(path, "--limit", "0", view="pauses")["pauses"]
     at_ns = next(row["start_ns"] for row in rows if row["longest_phase"] == "sharing")
     found = findings(path, "--from", f"{at_ns}ns", "--to", f"{at_ns + 1}ns")
     assert "--minheap" in found["futile_sharing"]["flag"]
 
 
-def test_straggler_is_named(trace):
-    path = trace(workload("straggler"))
+def test_straggler_is_named(trace, tmp_path):
+    *poly, source = workload("straggler")
+    # GMP needs far larger numbers to take as long.
+    exponent = "8000000" if "libgmp" in output_of("ldd", POLY) else "60000"
+    (tmp_path / "slow.sml").write_text(Path(source).read_text().replace("60000", exponent))
+    path = trace([*poly, tmp_path / "slow.sml"])
     busiest = report(path, view="threads")["threads"][0]
     assert f"Thread {busiest['tid']} was the last" in findings(path)["stragglers"]["evidence"]
     assert any(f"for thread {busiest['tid']} to stop" in row["explanation"]
@@ -85,9 +96,11 @@ def test_throttled_pause_blames_the_cgroup(trace, throttled_cgroup):  # noqa: F8
 
 
 def test_while_counter_measures_only_the_marked_part(trace):
-    result = report(trace(workload("marked"), "-i", "1h"), "--while-counter", "0")
+    path = trace(workload("marked"), "-i", "1h")
+    result = report(path, "--while-counter", "0")
+    cell_bytes = {8: 24, 4: 16}[read_records(path).one("process")["runtime"]["word_bytes"]]
     assert [row["count"] for row in result["pauses"] if row["cause"] == "explicit"] == [3]
-    assert result["memory"]["allocated_bytes"] == pytest.approx(4.8e7, rel=0.02)
+    assert result["memory"]["allocated_bytes"] == pytest.approx(2e6 * cell_bytes, rel=0.02)
 
 
 def test_event_log_and_phases_of_a_real_run(trace):
@@ -165,8 +178,11 @@ def test_one_finding_speaks_for_many_processes():
     assert not findings(recording(processes[0].records(2 * S), Process(4).records(300 * S)))
 
 
-def test_small_heap_shows_without_bpf():
-    summary = stamp("summary", 4 * S, pid=100, observed_ns=4 * S, minor_count=60, gc_ns=2 * S,
-                    peak_heap_bytes=128 * MIB)
+@pytest.mark.parametrize("known, took", [({"gc_ns": 2 * S}, "took 2.00s"),
+                                         ({"gc_cpu_ns": 4 * S}, "took at least 2.00s")])
+def test_small_heap_shows_without_bpf(known, took):
+    summary = stamp("summary", 4 * S, pid=100, observed_ns=4 * S, minor_count=60,
+                    peak_heap_bytes=128 * MIB, **known)
     found = findings(recording([Process(sources={"gc": False}).record, summary]))
     assert found["small_heap"]["flag"] == "--minheap 512M"
+    assert took in found["small_heap"]["evidence"]

@@ -77,7 +77,13 @@ static bool small_heap(const struct patient *patient, struct finding *finding)
     bool exact = process_has_pauses(process);
     int64_t count = exact ? patient->evidence->forced_count : totals->minor_count;
     int64_t gc_ns = exact ? patient->evidence->forced_ns : totals->gc_ns;
+    // 5.7.1 gives only the CPU time of collections, and they can keep only so many CPUs busy.
+    int64_t width =
+        process->record.gc_threads > 0 ? process->record.gc_threads : process->record.usable_cpus;
+    bool is_bound = !known(gc_ns) && width > 0;
 
+    if (is_bound)
+        gc_ns = scale(totals->gc_cpu_ns, 1.0 / width);
     // The runtime itself aims at 10%.
     if (count < 10 || !matters(patient, gc_ns, 0.15) || is_near_max_heap(process))
         return false;
@@ -90,11 +96,11 @@ static bool small_heap(const struct patient *patient, struct finding *finding)
     int64_t rate = per_second(totals->allocated_bytes, totals->observed_ns);
     AUTO_FREE char *pace = known(rate) ? xformat(" %s/s", BYTES(rate)) : NULL;
     finding->cost_ns = gc_ns;
-    finding->evidence = xformat("Allocating%s into a heap of at most %s forced %" PRId64
-                                " collections, which took %s, "
-                                "%s of the wall time.",
-                                pace ?: "", BYTES(totals->peak_heap_bytes), count, DURATION(gc_ns),
-                                PERCENT(gc_ns, totals->observed_ns));
+    finding->evidence =
+        xformat("Allocating%s into a heap of at most %s forced %" PRId64
+                " collections, which took %s%s, %s of the wall time.",
+                pace ?: "", BYTES(totals->peak_heap_bytes), count, is_bound ? "at least " : "",
+                DURATION(gc_ns), PERCENT(gc_ns, totals->observed_ns));
     if (!known(size)) {
         finding->advice =
             xstrdup("There is no room for a much larger --minheap. Add memory, run "
