@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import select
 import socket
 import subprocess
 
@@ -65,12 +66,14 @@ def test_profiles_are_limited_and_block_neither_scrapes_nor_stopping(host):
     agent = host.serve()
     poly = host.waiting()
     waiting = [long_profile(agent) for _ in range(9)]
-    wait_for(lambda: agent.get("/debug/pprof/allocs?seconds=1")[0] == 429, "a refusal")
+    (refused,), _, _ = select.select(waiting, [], [], TIMEOUT)
+    assert b" 429 " in refused.recv(100)
+    assert agent.get("/debug/pprof/allocs")[0] == 429
     printed = cue(poly, "garbage")
     assert agent.metrics().counts() == printed
     for connection in waiting[:3]:
         connection.close()
-    wait_for(lambda: agent.get("/debug/pprof/allocs?seconds=1")[0] == 200, "a place to be freed")
+    wait_for(lambda: agent.get("/debug/pprof/allocs")[0] == 200, "a place to be freed")
     agent.stop()
 
 
@@ -92,11 +95,10 @@ def test_pprof_fetches_the_allocation_of_processes_that_have_gone(host):
     agent = host.serve()
     poly = host.waiting()
     cue(poly, "garbage")
-    agent.metrics()  # names are read from the process, so let the agent see it alive
     poly.communicate("exit\n")
     allocated = agent.when("processes_ended_total", 1)("allocated_bytes_total")
     top = pprof(agent, "allocs", "-top", "-unit=B", "-tagfocus=user=root").stdout
-    assert "spin" in top
+    assert "obey(1)" in top
     assert int(re.search(r"accounting for (\d+)B", top)[1]) == pytest.approx(allocated, rel=0.25)
 
 

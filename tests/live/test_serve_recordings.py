@@ -9,7 +9,7 @@ from support import cue, error_line, polystat, read_records, wait_for
 
 
 def recordings(directory):
-    return sorted(path for path in directory.glob("polystat-2*") if path.stat().st_size)
+    return sorted(directory.glob("polystat-2*"))
 
 
 def collect(poly, times):
@@ -45,6 +45,13 @@ def test_each_file_reads_alone_and_all_stay_within_the_limit(host, tmp_path):
         # A pause can end between the last look at the ring buffer and the last sample.
         assert report["collector"]["major_count"] == pytest.approx(len(records.of("pause")), abs=5)
 
+    def major_count(text):
+        report = json.loads(polystat("report", "-", "--format", "json", input=text).stdout)
+        return report["collector"]["major_count"]
+
+    texts = [path.read_text() for path in files]
+    assert major_count("".join(texts)) == sum(map(major_count, texts))
+
 
 def test_scrapes_write_no_samples(host, tmp_path):
     host.waiting()
@@ -65,9 +72,11 @@ def test_only_old_recordings_are_removed(host, tmp_path):
     impostor.write_text("mine".ljust(2**20))
     subdirectory.mkdir()
     old.write_text(header)
+    empty = directory / "polystat-19990105T000000.000000Z.jsonl"
+    empty.touch()
 
     host.serve("-o", directory, "--max-size", "1M")
-    assert not old.exists()
+    assert not old.exists() and not empty.exists()
     assert link.read_text() == header and impostor.exists() and subdirectory.exists()
     assert "another agent" in error_line("serve", "--listen", "127.0.0.1:0", "-o", directory)
 

@@ -4,6 +4,7 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <sanitizer/allocator_interface.h>
 #include <string.h>
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -161,28 +162,64 @@ Test(serve, only_a_long_empty_group_gives_up_its_place)
     cr_expect_str_eq(fleet_labels(&fleet, 1)->values[0], "a");
 }
 
-Test(serve, a_full_allocation_profile_is_bounded_and_starts_afresh)
+#define PROFILES(name) CLEANUP(profiles_release) struct profiles name = profiles_new()
+
+// Adds `count` distinct stacks of 10 bytes each.
+static void add_stacks(struct profiles *profiles, size_t count, size_t depth, int64_t time_us)
 {
-    struct profiles profiles = {.allocation = profiles_table(PROFILE_ALLOCATION)};
+    AUTO_FREE int64_t *frames = xcalloc(depth, sizeof *frames);
+    struct profile_stack stack = {{frames, depth, depth}, .count = 1, .bytes = 10};
     struct record record = about(RECORD_PROFILE, 1);
-    struct profile_stack stack = {{&(int64_t){0}, 1, 1}, .count = 1, .bytes = 10};
-    size_t most = profiles.allocation.most_stacks;
     char name[32];
 
+    record.time_us = time_us;
     record.profile = (struct profile_record){PROFILE_ALLOCATION, .stacks = {&stack, 1, 1},
                                              .names = {&(const char *){name}, 1, 1}};
-    for (size_t i = 0; i < 2 * most; i++) {
+    for (size_t i = 0; i < count; i++) {
         snprintf(name, sizeof name, "f%zu", i);
-        profiles_add(&profiles, &record, NULL);
+        profiles_add(profiles, &record, NULL);
     }
+}
 
-    CLEANUP(stack_table_clear) struct stack_table copy = profiles_allocation_so_far(&profiles);
-    cr_expect_eq(map_count(&copy.stacks), most + 1);
-    cr_expect_eq(copy.total.weight, 20 * (int64_t)most);
-    record.time_us += 7200 * US_PER_S;
-    profiles_add(&profiles, &record, NULL);
-    cr_expect_eq(profiles.allocation.total.weight, 10);
-    stack_table_clear(&profiles.allocation);
+Test(serve, profiles_are_bounded_in_bytes_and_keep_their_totals)
+{
+    static const struct {
+        size_t count, depth;
+    } cases[] = {{60000, 1}, {1500, 2000}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        PROFILES(profiles);
+        struct bounded_profile window;
+        size_t before = __sanitizer_get_current_allocated_bytes();
+
+        profiles_open_window(&profiles, PROFILE_ALLOCATION, &window);
+        add_stacks(&profiles, cases[i].count, cases[i].depth, BEGAN_US);
+        profiles_close_window(&profiles, &window);
+
+        double used = (double)(__sanitizer_get_current_allocated_bytes() - before);
+        double allowed = (double)(window.most_bytes + profiles.allocation.most_bytes);
+        cr_expect(used > 0.6 * allowed && used < 1.1 * allowed, "%g of %g", used, allowed);
+
+        CLEANUP(stack_table_clear) struct stack_table copy = profiles_allocation_so_far(&profiles);
+        cr_expect_geq(stack_table_find(&window.table, FRAME_OVERFLOW), 0);
+        cr_expect_eq(window.table.total.weight, 10 * (int64_t)cases[i].count);
+        cr_expect_eq(copy.total.weight, window.table.total.weight);
+        stack_table_clear(&window.table);
+    }
+}
+
+Test(serve, only_a_full_and_old_allocation_profile_starts_afresh)
+{
+    PROFILES(profiles);
+    const struct stack_table *table = &profiles.allocation.table;
+
+    add_stacks(&profiles, 1, 1, BEGAN_US);
+    add_stacks(&profiles, 1, 1, BEGAN_US + 7200 * US_PER_S);
+    add_stacks(&profiles, 300, 2000, BEGAN_US + US_PER_S);
+    cr_expect_eq(table->total.weight, 3020);
+    add_stacks(&profiles, 2, 1, BEGAN_US + 7200 * US_PER_S);
+    cr_expect_eq(table->total.weight, 20);
+    cr_expect_lt(stack_table_find(table, FRAME_OVERFLOW), 0);
 }
 
 Test(serve, listen_addresses)

@@ -3,11 +3,13 @@
 #include "collect/child.h"
 #include "collect/timeline.h"
 #include "proc/proc.h"
+#include "profile/pprof.h"
 #include "serve/metrics.h"
 #include "serve/profiles.h"
 #include "serve/recorder.h"
 
 #include <dirent.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
@@ -40,6 +42,7 @@ struct agent {
     pthread_cond_t sampled;
     struct fleet fleet;
     struct profiles profiles;
+    size_t profile_requests;
     struct agent_figures figures;
     uint64_t asked, answered; // requests for fresh samples
     int64_t turned_ns;
@@ -131,7 +134,7 @@ int agent_open(const struct agent_options *options, const struct collector_optio
         .sampled = PTHREAD_COND_INITIALIZER,
         .fleet = {.max_groups = options->max_groups,
                   .overflow = overflow_labels(&options->labeller)},
-        .profiles = {.allocation = profiles_table(PROFILE_ALLOCATION)},
+        .profiles = profiles_new(),
         .figures = {.sampled_us = UNKNOWN},
     };
     if (options->directory &&
@@ -156,7 +159,7 @@ void agent_close(struct agent *agent)
     recorder_close(agent->recorder);
     labeller_release(&agent->labeller);
     fleet_release(&agent->fleet);
-    stack_table_clear(&agent->profiles.allocation);
+    profiles_release(&agent->profiles);
     close_descriptor(&agent->wake_up);
     close_descriptor(&agent->stopped);
     close_descriptor(&agent->epoll);
@@ -291,32 +294,50 @@ static void wait_for_client(const struct agent *agent, int client, int64_t durat
 
 // Sampling at both ends makes the collector hand over the stacks that it holds, so that the
 // window has those of its own time and no others.
-bool agent_gather_profile(struct agent *agent, enum profile_kind kind, int64_t duration_ns,
-                          int client, struct stack_table *table)
+static struct stack_table gather_window(struct agent *agent, const struct profile_request *request)
 {
-    *table = profiles_table(kind);
+    struct bounded_profile window;
     {
         HOLD_LOCK(agent);
-        if (!profiles_open_window(&agent->profiles, table))
-            return false;
         await_fresh_samples(agent);
-        stack_table_clear(table);
+        profiles_open_window(&agent->profiles, request->kind, &window);
     }
 
     int64_t from_us = unix_us(monotonic_ns());
-    wait_for_client(agent, client, duration_ns);
+    wait_for_client(agent, request->client, request->duration_ns);
     HOLD_LOCK(agent);
     await_fresh_samples(agent);
-    profiles_close_window(&agent->profiles, table);
-    table->from_us = from_us;
-    table->to_us = unix_us(monotonic_ns());
-    return true;
+    profiles_close_window(&agent->profiles, &window);
+    window.table.from_us = from_us;
+    window.table.to_us = unix_us(monotonic_ns());
+    return window.table;
 }
 
-struct stack_table agent_allocation_so_far(struct agent *agent)
+static struct stack_table copy_allocation(struct agent *agent)
 {
     HOLD_LOCK(agent);
 
     await_fresh_samples(agent);
     return profiles_allocation_so_far(&agent->profiles);
+}
+
+// A request keeps its place until its reply is encoded, which takes as much memory as gathering.
+void *agent_take_profile(struct agent *agent, const struct profile_request *request, size_t *size)
+{
+    {
+        HOLD_LOCK(agent);
+        if (agent->profile_requests == MAX_PROFILE_REQUESTS)
+            return NULL;
+        agent->profile_requests++;
+    }
+
+    struct stack_table table =
+        request->duration_ns ? gather_window(agent, request) : copy_allocation(agent);
+    void *encoded = pprof_encode(&table, size);
+    stack_table_clear(&table);
+    // Otherwise one large profile would set our resident size for good.
+    malloc_trim(0);
+    HOLD_LOCK(agent);
+    agent->profile_requests--;
+    return encoded;
 }

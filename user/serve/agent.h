@@ -3,7 +3,6 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "profile/stack_table.h"
 #include "serve/labels.h"
 
 struct agent_options {
@@ -29,8 +28,11 @@ void agent_write_metrics(struct agent *agent, FILE *out);
 bool agent_is_collecting(struct agent *agent);
 bool agent_is_profiling(const struct agent *agent);
 
-// Gathers a profile for `duration_ns`, or until `client` hangs up or the agent stops. False if
-// too many are being gathered. The caller clears `table`.
-bool agent_gather_profile(struct agent *agent, enum profile_kind kind, int64_t duration_ns,
-                          int client, struct stack_table *table);
-struct stack_table agent_allocation_so_far(struct agent *agent);
+struct profile_request {
+    enum profile_kind kind;
+    int64_t duration_ns; // 0 for the allocation profile so far
+    int client;          // the wait ends early if it hangs up, or the agent stops
+};
+
+// Returns it malloc'd, in pprof's format, or NULL if too many are being taken.
+void *agent_take_profile(struct agent *agent, const struct profile_request *request, size_t *size);

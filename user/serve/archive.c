@@ -76,7 +76,8 @@ static int take_stock(struct archive *archive)
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
         int64_t bytes = recording_size(archive->directory, entry->d_name);
-        if (!known(bytes))
+        // While the disk is full, each attempt at a new file leaves an empty one.
+        if (!known(bytes) || (bytes == 0 && unlinkat(archive->directory, entry->d_name, 0) == 0))
             continue;
 
         struct archived *file = LIST_ADD(archive->closed);

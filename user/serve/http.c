@@ -1,8 +1,6 @@
 #include "serve/http.h"
 
 #include "base/version.h"
-#include "profile/pprof.h"
-#include "serve/profiles.h"
 
 #include <microhttpd.h>
 #include <string.h>
@@ -85,26 +83,29 @@ static struct reply refuse_profile(unsigned status, const char *why)
     return reply;
 }
 
-static bool gather(const struct request *request, enum profile_kind kind, int64_t seconds,
-                   struct stack_table *table)
+static struct reply take_profile(const struct request *request, enum profile_kind kind,
+                                 int64_t seconds)
 {
     struct MHD_Connection *connection = request->connection;
     int client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct profile_request wanted = {kind, seconds * NS_PER_S, client};
+    struct reply reply = {.status = MHD_HTTP_OK, .type = "application/octet-stream"};
 
     // The client is silent because of us.
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    bool gathered = agent_gather_profile(request->agent, kind, seconds * NS_PER_S, client, table);
+    reply.body = agent_take_profile(request->agent, &wanted, &reply.size);
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_TIMEOUT_S);
-    return gathered;
+    if (!reply.body)
+        return refuse_profile(MHD_HTTP_TOO_MANY_REQUESTS,
+                              "too many profiles are being taken; try again when one has finished");
+    return reply;
 }
 
 static struct reply serve_profile(const struct request *request, enum profile_kind kind)
 {
     const char *given =
         MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "seconds");
-    CLEANUP(stack_table_clear) struct stack_table table = {0};
-    struct reply reply = {.status = MHD_HTTP_OK, .type = "application/octet-stream"};
-    int64_t seconds = DEFAULT_PROFILE_S;
+    int64_t seconds = kind == PROFILE_CPU ? DEFAULT_PROFILE_S : 0;
 
     if (given && parse_integer(given, 1, MAX_PROFILE_S, &seconds) < 0) {
         AUTO_FREE char *why = xformat("seconds must be a whole number from 1 to %d", MAX_PROFILE_S);
@@ -114,13 +115,7 @@ static struct reply serve_profile(const struct request *request, enum profile_ki
         return refuse_profile(MHD_HTTP_NOT_FOUND,
                               "this agent takes no profiles: run it with BPF and without "
                               "--no-profile");
-    if (kind == PROFILE_ALLOCATION && !given)
-        table = agent_allocation_so_far(request->agent);
-    else if (!gather(request, kind, seconds, &table))
-        return refuse_profile(MHD_HTTP_TOO_MANY_REQUESTS,
-                              "too many profiles are being taken; try again when one has finished");
-    reply.body = pprof_encode(&table, &reply.size);
-    return reply;
+    return take_profile(request, kind, seconds);
 }
 
 static struct reply serve_cpu_profile(const struct request *request)

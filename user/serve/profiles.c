@@ -1,58 +1,107 @@
 #include "serve/profiles.h"
 
-#define MOST_STACKS 8192
+#include <string.h>
+
+// The allocation profile is always there, so it gets less.
+#define ALLOCATION_BYTES (4 << 20)
+#define WINDOW_BYTES (16 << 20)
+#define BYTES_PER_ENTRY 160
 // A full profile shows nothing new, so it starts afresh once it is this old.
 #define FULL_PROFILE_KEPT_US (3600 * US_PER_S)
 
-struct stack_table profiles_table(enum profile_kind kind)
+static struct bounded_profile empty_profile(enum profile_kind kind, int64_t most_bytes)
 {
-    return (struct stack_table){.kind = kind, .most_stacks = MOST_STACKS};
+    return (struct bounded_profile){.table.kind = kind, .most_bytes = most_bytes};
+}
+
+struct profiles profiles_new(void)
+{
+    return (struct profiles){.allocation = empty_profile(PROFILE_ALLOCATION, ALLOCATION_BYTES)};
+}
+
+void profiles_release(struct profiles *profiles)
+{
+    stack_table_clear(&profiles->allocation.table);
+}
+
+// The most frames that `count` of the record's stacks can have.
+static size_t most_frames(const struct profile_record *profile, size_t count)
+{
+    size_t all = 0, deepest = 0;
+
+    FOR_EACH (stack, profile->stacks) {
+        all += stack->frames.count;
+        deepest = MAX(deepest, stack->frames.count);
+    }
+    return MIN(all, count * deepest);
+}
+
+// The table holds each name and each stack twice: as a key, and as a value.
+static void add_within_bounds(struct bounded_profile *profile, const struct record *record,
+                              const struct stack_label *labels)
+{
+    struct stack_table *table = &profile->table;
+    size_t names = table->names.count, stacks = map_count(&table->stacks);
+
+    stack_table_add(table, record, labels);
+
+    size_t added = map_count(&table->stacks) - stacks;
+    size_t growth =
+        added * BYTES_PER_ENTRY + 2 * most_frames(&record->profile, added) * sizeof(uint32_t);
+    for (; names < table->names.count; names++)
+        growth += BYTES_PER_ENTRY + 2 * strlen(table->names.items[names]);
+    profile->bytes += (int64_t)growth;
+    if (profile->bytes >= profile->most_bytes)
+        table->most_stacks = map_count(&table->stacks);
 }
 
 void profiles_add(struct profiles *profiles, const struct record *record,
                   const struct labels *labels)
 {
-    struct stack_table *allocation = &profiles->allocation;
+    struct bounded_profile *allocation = &profiles->allocation;
     struct stack_label list[LABEL_COUNT + 1] = {0}, *end = list;
 
     for (size_t label = 0; labels && label < LABEL_COUNT; label++)
         if (labels->values[label][0])
             *end++ = (struct stack_label){label_names[label], labels->values[label]};
-    if (map_count(&allocation->stacks) >= MOST_STACKS &&
-        record->time_us - allocation->from_us > FULL_PROFILE_KEPT_US)
-        stack_table_clear(allocation);
-    stack_table_add(allocation, record, list);
-    for (size_t i = 0; i < MAX_WINDOWS; i++)
+    if (allocation->bytes >= allocation->most_bytes &&
+        record->time_us - allocation->table.from_us > FULL_PROFILE_KEPT_US) {
+        stack_table_clear(&allocation->table);
+        *allocation = profiles_new().allocation;
+    }
+    add_within_bounds(allocation, record, list);
+    for (size_t i = 0; i < MAX_PROFILE_REQUESTS; i++)
         if (profiles->windows[i])
-            stack_table_add(profiles->windows[i], record, list);
+            add_within_bounds(profiles->windows[i], record, list);
     profiles->lost_samples += MAX(record->profile.lost_samples, 0);
 }
 
-static bool replace_window(struct profiles *profiles, const struct stack_table *old,
-                           struct stack_table *new)
+static void replace_window(struct profiles *profiles, const struct bounded_profile *old,
+                           struct bounded_profile *new)
 {
-    for (size_t i = 0; i < MAX_WINDOWS; i++) {
+    for (size_t i = 0; i < MAX_PROFILE_REQUESTS; i++) {
         if (profiles->windows[i] == old) {
             profiles->windows[i] = new;
-            return true;
+            return;
         }
     }
-    return false;
 }
 
-bool profiles_open_window(struct profiles *profiles, struct stack_table *window)
+void profiles_open_window(struct profiles *profiles, enum profile_kind kind,
+                          struct bounded_profile *window)
 {
-    return replace_window(profiles, NULL, window);
+    *window = empty_profile(kind, WINDOW_BYTES);
+    replace_window(profiles, NULL, window);
 }
 
-void profiles_close_window(struct profiles *profiles, const struct stack_table *window)
+void profiles_close_window(struct profiles *profiles, const struct bounded_profile *window)
 {
     replace_window(profiles, window, NULL);
 }
 
 struct stack_table profiles_allocation_so_far(const struct profiles *profiles)
 {
-    const struct stack_table *from = &profiles->allocation;
+    const struct stack_table *from = &profiles->allocation.table;
     struct stack_table copy = {.kind = from->kind,
                                .lost_samples = from->lost_samples,
                                .from_us = from->from_us,

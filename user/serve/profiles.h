@@ -4,23 +4,30 @@
 #include "profile/stack_table.h"
 #include "serve/labels.h"
 
-#define MAX_WINDOWS 8
+#define MAX_PROFILE_REQUESTS 8
+
+// Bounded in bytes, since a stack can have one frame or thousands.
+struct bounded_profile {
+    struct stack_table table;
+    int64_t most_bytes, bytes;
+};
 
 struct profiles {
-    struct stack_table allocation;
-    struct stack_table *windows[MAX_WINDOWS];
+    struct bounded_profile allocation;
+    struct bounded_profile *windows[MAX_PROFILE_REQUESTS];
     int64_t lost_samples;
 };
 
-// An empty table of bounded size.
-struct stack_table profiles_table(enum profile_kind kind);
-
+struct profiles profiles_new(void);
 void profiles_add(struct profiles *profiles, const struct record *record,
                   const struct labels *labels);
+void profiles_release(struct profiles *profiles);
 
-// Records go to `window` until it is closed. False if too many are open.
-bool profiles_open_window(struct profiles *profiles, struct stack_table *window);
-void profiles_close_window(struct profiles *profiles, const struct stack_table *window);
+// Records go to `window` until it is closed; the caller then clears its table. At most
+// MAX_PROFILE_REQUESTS may be open.
+void profiles_open_window(struct profiles *profiles, enum profile_kind kind,
+                          struct bounded_profile *window);
+void profiles_close_window(struct profiles *profiles, const struct bounded_profile *window);
 
 // A copy, which can be encoded while collection goes on.
 struct stack_table profiles_allocation_so_far(const struct profiles *profiles);
