@@ -143,3 +143,24 @@ tests:
             exp_annotations:
               summary: The agent on b cannot see pauses
               action: Read its journal, or run polystat-bpf doctor there.
+
+  - name: an agent is stalled if its samples stay old, but not if it is new or has gone
+    interval: 1m
+    input_series:
+      - series: polyml_agent_last_sample_time_seconds{instance="stalled"}
+        values: 0+60x3 180x10
+      - series: polyml_agent_last_sample_time_seconds{instance="healthy"}
+        values: 0+60x14
+      - series: polyml_agent_last_sample_time_seconds{instance="new"}
+        values: _x10 600
+      - series: polyml_agent_last_sample_time_seconds{instance="gone"}
+        values: 0+60x6
+    alert_rule_test:
+      - {alertname: PolyMLAgentStalled, eval_time: 6m, exp_alerts: []}
+      - alertname: PolyMLAgentStalled
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: stalled}
+            exp_annotations:
+              summary: The agent on stalled has stopped collecting
+              action: Check the disk that holds its recordings and the name service, then restart it.

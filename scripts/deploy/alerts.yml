@@ -54,3 +54,13 @@ groups:
         annotations:
           summary: "The agent on {{ $labels.instance }} cannot see pauses"
           action: Read its journal, or run polystat-bpf doctor there.
+
+      # It still answers, with old samples, so no other alert would fire.
+      - alert: PolyMLAgentStalled
+        expr: |
+          changes(polyml_agent_last_sample_time_seconds[5m]) == 0
+          and count_over_time(polyml_agent_last_sample_time_seconds[5m]) > 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.instance }} has stopped collecting"
+          action: Check the disk that holds its recordings and the name service, then restart it.

@@ -1,42 +1,43 @@
-"""What the agent costs with 20 to 200 mostly idle processes, and what it sends. Needs root.
+"""What the agent costs, and what it sends. Needs root.
 
-Arguments go to `serve`. Everything runs in a PID namespace of its own. Each process wakes every
-5 s to allocate about 1 MB, and the agent is scraped every 5 s, six times as often as is usual.
+    agent.py idle|busy [OPTIONS FOR serve]
+
+idle: 20 to 200 processes, each woken every 5 s to allocate about 1 MB, and a scrape every 2 s.
+      Fails if the agent passes its budget.
+busy: two programs that compile without end, scraped for 30 s as Prometheus and Parca would.
+
+Everything runs in a PID namespace of its own.
 """
 import gzip
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
+POLY = shutil.which(os.environ.get("POLY", "poly")) or "poly"
 SIZES = (0, 20, 100, 200)
-SCRAPES, SCRAPE_INTERVAL_S = 4, 5
+SCRAPES, SCRAPE_INTERVAL_S, WAKE_INTERVAL_S, BUSY_S = 10, 2, 5, 30
+MOST_SHARE, MOST_MB, MOST_SCRAPE_MS, MOST_GROWTH = 0.01, 40, 50, 1.5
 MB = 1e6
-WORKLOAD = """
+IDLE = """
 fun spin 0 = () | spin n = (ignore (List.tabulate (50, fn x => x)); spin (n - 1));
 val () = (PolyML.fullGC (); print "ready\\n";
-          while true do (OS.Process.sleep (Time.fromSeconds 5); spin 1000));
+          while isSome (TextIO.inputLine TextIO.stdIn) do spin 1000);
 """
-
-
-def fetch(url: str) -> tuple[bytes, float]:
-    """The compressed body, and the milliseconds that it took."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    began = time.monotonic()
-    with opener.open(urllib.request.Request(url, headers={"Accept-Encoding": "gzip"})) as reply:
-        return reply.read(), (time.monotonic() - began) * 1000
-
-
-def cpu_s(pid: int) -> float:
-    process_clock = ~pid << 3 | 2  # as clock_getcpuclockid() makes it
-    return time.clock_gettime(process_clock)
+BUSY = (ROOT / "tests/workloads/compile.sml").read_text().rsplit("val () =", 1)[0] + """
+fun again () = let val input = TextIO.openString source in
+  PolyML.compiler (fn () => TextIO.input1 input, [PolyML.Compiler.CPOutStream ignore]) () end;
+val () = (PolyML.fullGC (); print "ready\\n"; while true do again ());
+"""
 
 
 def labelled_sum(paths: list[Path], label: str) -> int:
@@ -44,54 +45,132 @@ def labelled_sum(paths: list[Path], label: str) -> int:
                for number in re.findall(rf"^{label}:\s+(\d+)", path.read_text(), re.M))
 
 
-def measure(pid: int, url: str, size: int) -> float:
-    """Prints a row, and returns the agent's share of a core."""
-    fetch(url + "metrics")
-    began, began_cpu, times = time.monotonic(), cpu_s(pid), []
-    for _ in range(SCRAPES):
-        time.sleep(SCRAPE_INTERVAL_S)
-        body, milliseconds = fetch(url + "metrics")
-        times.append(milliseconds)
-    share = (cpu_s(pid) - began_cpu) / (time.monotonic() - began)
-    text = gzip.decompress(body).decode()
-    if sum(map(int, re.findall(r"^polyml_processes\{.* (\d+)$", text, re.M))) != size:
-        sys.exit(f"the agent does not follow {size} processes")
-    resident = labelled_sum([Path(f"/proc/{pid}/status")], "VmRSS") * 1024
-    print(f"{size:9} {share:8.3%} {resident / MB:7.1f} {statistics.median(times):10.1f}"
-          f" {max(times):8.1f} {len(re.findall('^polyml', text, re.M)):7} {len(text):8}"
-          f" {len(body):8}", flush=True)
-    return share
+def metric(text: str, name: str) -> float:
+    return sum(map(float, re.findall(rf"^polyml_{name}(?:\{{.*)? (\S+)$", text, re.M)))
 
 
-def main(script: Path) -> None:
-    script.write_text(WORKLOAD)
-    agent = subprocess.Popen([POLYSTAT, "serve", "--listen", "127.0.0.1:0", *sys.argv[1:]],
-                             stderr=subprocess.PIPE, text=True)
-    assert agent.stderr
-    line = agent.stderr.readline()
-    if "serving on" not in line:
-        sys.exit(line)
-    url, shares = line.split()[-1], {}
-    in_kernel = labelled_sum(list(Path(f"/proc/{agent.pid}/fdinfo").iterdir()), "memlock")
+def series(text: str, prefix: str = "") -> int:
+    return len(re.findall(f"^polyml_{prefix}", text, re.M))
 
-    print("processes  of core  RSS MB  scrape ms  slowest  series    bytes  gzipped")
+
+class Agent:
+    def __init__(self, options: list[str]) -> None:
+        self.process = subprocess.Popen([POLYSTAT, "serve", "--listen", "127.0.0.1:0", *options],
+                                        stderr=subprocess.PIPE, text=True)
+        assert self.process.stderr
+        line = self.process.stderr.readline()
+        if "serving on" not in line:
+            sys.exit(line)
+        self.url = line.split()[-1]
+        self.proc = Path(f"/proc/{self.process.pid}")
+        self.kernel_mb = labelled_sum(list((self.proc / "fdinfo").iterdir()), "memlock") / MB
+
+    def fetch(self, path: str) -> bytes:
+        """The body, compressed."""
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        request = urllib.request.Request(self.url + path, headers={"Accept-Encoding": "gzip"})
+        with opener.open(request) as reply:
+            return bytes(reply.read())
+
+    def metrics(self) -> str:
+        return gzip.decompress(self.fetch("metrics")).decode()
+
+    def cpu_s(self) -> float:
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # as clock_getcpuclockid() makes it
+
+    def resident_mb(self) -> float:
+        return labelled_sum([self.proc / "status"], "VmRSS") * 1024 / MB
+
+
+def start(program: str, script: Path) -> subprocess.Popen[bytes]:
+    workload = subprocess.Popen([program, "--maxheap", "1G", "--script", str(script)], bufsize=0,
+                                stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert workload.stdout and workload.stdout.readline() == b"ready\n"
+    return workload
+
+
+def wake_in_turn(workloads: list[subprocess.Popen[bytes]], began: float, duration_s: float) -> None:
+    """One at a time: all at once, they would keep the scrape waiting for a CPU."""
+    gap_s, now = WAKE_INTERVAL_S / max(len(workloads), 1), time.monotonic() - began
+    for turn in range(int(now / gap_s) + 1, int((now + duration_s) / gap_s) + 1):
+        time.sleep(max(began + turn * gap_s - time.monotonic(), 0))
+        if workloads and (pipe := workloads[turn % len(workloads)].stdin):
+            pipe.write(b"\n")
+    time.sleep(max(began + now + duration_s - time.monotonic(), 0))
+
+
+def recorded_kb_s(before: str, after: str, duration_s: float) -> str:
+    if not series(after, "agent_recording_bytes"):
+        return "-"
+    growth = metric(after, "agent_recording_bytes") - metric(before, "agent_recording_bytes")
+    return f"{growth / duration_s / 1000:.1f}"
+
+
+def idle(agent: Agent, directory: Path) -> None:
+    script = directory / "idle.sml"
+    script.write_text(IDLE)
     workloads: list[subprocess.Popen[bytes]] = []
+    shares = {}
+    print("processes  of core  RSS MB  scrape ms  slowest  series  recorded kB/s")
     for size in SIZES:
-        while len(workloads) < size:
-            workloads.append(subprocess.Popen(
-                [os.environ.get("POLY", "poly"), "--maxheap", "32M", "--script", str(script)],
-                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
-            assert workloads[-1].stdout and workloads[-1].stdout.readline()
-        shares[size] = measure(agent.pid, url, size)
-    each = {size: (shares[size] - shares[0]) / size for size in SIZES[1:]}
-    print("CPU time that a process adds, over that at 20 processes:",
-          ", ".join(f"{each[size] / each[20]:.2f} at {size}" for size in SIZES[2:]))
-    print(f"BPF maps and programs, in the kernel: {in_kernel / MB:.1f} MB")
+        workloads += [start(POLY, script) for _ in range(size - len(workloads))]
+        before, times = agent.metrics(), []
+        began, began_cpu = time.monotonic(), agent.cpu_s()
+        for _ in range(SCRAPES):
+            wake_in_turn(workloads, began, SCRAPE_INTERVAL_S)
+            asked = time.monotonic()
+            text = agent.metrics()
+            times.append((time.monotonic() - asked) * 1000)
+        duration_s = time.monotonic() - began
+        shares[size] = (agent.cpu_s() - began_cpu) / duration_s
+        if metric(text, "processes") != size or metric(text, "agent_lost_total"):
+            sys.exit(f"the agent does not follow {size} processes without loss")
+        print(f"{size:9} {shares[size]:8.3%} {agent.resident_mb():7.1f}"
+              f" {statistics.median(times):10.1f} {max(times):8.1f} {series(text):7}"
+              f" {recorded_kb_s(before, text, duration_s):>14}", flush=True)
+
+    least, most = SIZES[1], SIZES[-1]
+    growth = (shares[most] - shares[0]) / most / ((shares[least] - shares[0]) / least)
+    print(f"CPU time that each process adds at {most}, over that at {least}: {growth:.2f}")
+    print(f"BPF maps and programs, in the kernel: {agent.kernel_mb:.1f} MB")
+    if (shares[most] > MOST_SHARE or agent.resident_mb() + agent.kernel_mb > MOST_MB
+            or statistics.median(times) > MOST_SCRAPE_MS or growth > MOST_GROWTH):
+        sys.exit("over budget")
+
+
+def busy(agent: Agent, directory: Path) -> None:
+    script = directory / "busy.sml"
+    script.write_text(BUSY)
+    for name in "first", "second":
+        (directory / name).symlink_to(POLY)
+        start(str(directory / name), script)
+    before, began_cpu = agent.metrics(), agent.cpu_s()
+    routes = [f"debug/pprof/{kind}?seconds={BUSY_S}" for kind in ("profile", "allocs")]
+    with ThreadPoolExecutor() as pool:
+        profile, allocs = pool.map(agent.fetch, routes)
+    body = agent.fetch("metrics")
+    share, text = (agent.cpu_s() - began_cpu) / BUSY_S, gzip.decompress(body).decode()
+
+    def rate(name: str) -> float:
+        return (metric(text, name) - metric(before, name)) / BUSY_S
+
+    own, pid = series(text, "agent_"), series(text, "pid_")
+    print(f"workload: {rate('cpu_seconds_total'):.2f} cores, "
+          f"{rate('pause_seconds_count'):.0f} pauses a second\n"
+          f"agent: {share:.3%} of a core, {agent.resident_mb():.1f} MB, "
+          f"{metric(text, 'agent_lost_total'):.0f} lost, "
+          f"{recorded_kb_s(before, text, BUSY_S)} kB/s recorded\n"
+          f"series: {own} of the agent, {(series(text) - own - pid) // 2} a group, "
+          f"{pid // 2} a PID\n"
+          f"bytes: metrics {len(text)}, gzipped {len(body)}; "
+          f"CPU profile {len(profile)}; allocation profile {len(allocs)}")
 
 
 if __name__ == "__main__":
+    if sys.argv[1:2] not in (["idle"], ["busy"]):
+        sys.exit(__doc__)
     if os.getpid() != 1:  # when process 1 ends, so does all that it started
         os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
                               *sys.argv])
-    with tempfile.TemporaryDirectory() as directory:
-        main(Path(directory, "idle.sml"))
+    with tempfile.TemporaryDirectory() as scratch:
+        {"idle": idle, "busy": busy}[sys.argv[1]](Agent(sys.argv[2:]), Path(scratch))

@@ -1,6 +1,7 @@
 """Fixtures that run an agent in a PID namespace, where it sees only what the test starts."""
 import os
 import re
+import shutil
 import signal
 import subprocess
 import urllib.error
@@ -9,10 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from support import POLYC, POLYSTAT, ROOT, TIMEOUT, wait_for, workload
+from support import POLY, POLYC, POLYSTAT, ROOT, TIMEOUT, wait_for, workload
 
 DEPLOY = ROOT / "scripts/deploy"
-AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 # A proxy in the environment must not get requests for loopback.
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -130,6 +130,16 @@ def blink(tmp_path_factory):
     subprocess.run([POLYC, "-o", program, ROOT / "tests/workloads/blink.sml"], check=True,
                    capture_output=True)
     return program
+
+
+def private_runtime(directory):
+    """Copies the runtime file. Returns the copy and a command that runs on_cue with it."""
+    directory.mkdir()
+    libraries = subprocess.run(["ldd", POLY], capture_output=True, text=True).stdout
+    shared = re.search(r"=> (\S*libpolyml\S*)", libraries)
+    copy = Path(shutil.copy(shared[1] if shared else POLY, directory))
+    return copy, lambda path=copy: [
+        *(("env", f"LD_PRELOAD={path}", POLY) if shared else (path,)), *workload("on_cue")[1:]]
 
 
 def total(pairs):

@@ -6,25 +6,16 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from serving import AS_NOBODY, blink, host, only_child, total  # noqa: F401
-from support import POLY, cue, growth, printed_counts, wait_for, workload
+from serving import blink, host, only_child, private_runtime, total  # noqa: F401
+from support import AS_NOBODY, POLY, cue, growth, printed_counts, wait_for, workload
 
 BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 REPEAT = ("sh", "-ec", 'for i in $(seq "$0"); do "$@"; done')
-
-
-def private_runtime(directory):
-    """Copies the runtime file. Returns the copy and a command that runs on_cue with it."""
-    directory.mkdir()
-    libraries = subprocess.run(["ldd", POLY], capture_output=True, text=True).stdout
-    shared = re.search(r"=> (\S*libpolyml\S*)", libraries)
-    copy = Path(shutil.copy(shared[1] if shared else POLY, directory))
-    return copy, lambda path=copy: [
-        *(("env", f"LD_PRELOAD={path}", POLY) if shared else (path,)), *workload("on_cue")[1:]]
 
 
 def held(agent):
@@ -163,6 +154,17 @@ def test_exec_ends_one_program_and_begins_another(host, blink, tmp_path):
     assert metrics("processes_ended_total", program="poly", how="exec") == 1
     assert metrics.counts(program="poly")[1] == 2
     assert metrics.counts(program="blink") == printed
+
+
+def test_a_launcher_with_threads_does_not_hide_what_it_execs(host, tmp_path):
+    """As runc does, with a runtime that has no probes yet."""
+    _, command = private_runtime(tmp_path / "runtime")
+    agent = host.serve()
+    launcher = ("import os, sys, threading; threading.Timer(600, int).start(); "
+                "os.execvp(sys.argv[1], sys.argv[1:])")
+    poly = host.waiting(sys.executable, "-c", launcher, *command())
+    agent.when("processes", 1)
+    assert cue(poly, "garbage") == agent.metrics().counts()
 
 
 def test_counters_outlive_a_killed_process(host):

@@ -1,5 +1,6 @@
 """The agent's metrics, as Debian's Prometheus and promtool see them, and its deployment files."""
 # flake8: noqa: F811 (fixtures are imported, and then named as arguments)
+import gzip
 import json
 import os
 import re
@@ -9,8 +10,9 @@ import urllib.parse
 
 import pytest
 
-from serving import AS_NOBODY, DEPLOY, blink, fetch, host, total  # noqa: F401
-from support import POLY, POLYSTAT, ROOT, cue, printed_counts, wait_for, workload
+from serving import DEPLOY, blink, fetch, host, private_runtime, total  # noqa: F401
+from support import (AS_NOBODY, POLY, POLYSTAT, ROOT, cue, growth, printed_counts, wait_for,
+                     workload)
 
 UNIT = DEPLOY / "polystat-bpf.service"
 
@@ -86,8 +88,9 @@ def test_prometheus_gets_the_printed_counts_and_runs_every_query(host, spawn, to
     for text in queries:
         wait_for(lambda: query(text), f"data for {text}")
     (group,) = api("rules")["groups"]
-    assert len(group["rules"]) == 6
+    assert len(group["rules"]) == 7
     for rule in group["rules"]:
+        assert rule["health"] == "ok", rule
         query(rule["query"])
         # A rule with a misspelt metric would run, and never fire.
         for name in re.findall(r"polyml_\w+", rule["query"]):
@@ -109,6 +112,15 @@ def test_metrics_are_clean_documented_and_hold_no_command_line(host, tools, blin
     page = (ROOT / "docs/agent.md").read_text()
     for name in re.findall(r"^# TYPE polyml_(?:pid_)?(\w+)", metrics.text, re.M):
         assert f"`{name}`" in page
+
+
+def test_the_shipped_sample_limit_holds_a_full_agent(host, tmp_path):
+    agent = host.serve("--per-pid", "-o", tmp_path / "recordings")
+    cue(host.waiting(*workload("on_cue", "--maxheap", "64M")), "garbage")
+    names = [name for name, _, _ in agent.metrics().series]
+    own, pid = (sum(name.startswith(prefix) for name in names) for prefix in ("agent_", "pid_"))
+    limit = re.search(r"sample_limit: (\d+)", (DEPLOY / "prometheus.yml").read_text())[1]
+    assert own + 256 * pid + 65 * (len(names) - own - pid) <= int(limit)
 
 
 def test_gauges_and_per_pid_series(host):
@@ -156,21 +168,27 @@ def test_without_bpf_what_is_not_measured_is_absent(host, open_path):
 
 
 def test_the_units_capabilities_suffice(host, open_path, tmp_path):
-    names = " ".join(re.findall(r"^AmbientCapabilities=(.*)", UNIT.read_text(), re.M))
-    granted = ",".join("+" + name[len("CAP_"):].lower() for name in names.split())
+    names = " ".join(re.findall(r"^AmbientCapabilities=(.*)", UNIT.read_text(), re.M)).split()
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 10):
+        names.remove("CAP_SYS_ADMIN")
+    granted = ",".join("+" + name[len("CAP_"):].lower() for name in names)
+    copy, command = private_runtime(tmp_path / "runtime")
+    older = host.waiting(*command())
+    copy.unlink()
+    before = cue(older, "counts")
     agent = host.serve(program=shutil.copy(POLYSTAT, open_path), prefix=(
         *AS_NOBODY, "--no-new-privs", f"--inh-caps={granted}", f"--ambient-caps={granted}"))
-    poly = host.waiting()
-    printed = cue(poly, "garbage")
+    printed = [cue(host.waiting(), "garbage"), growth(before, cue(older, "garbage"))]
     metrics = agent.metrics()
-    assert metrics.counts() == printed and metrics("heap_bytes") > 0
-    assert metrics("processes_unprobed") == 0
+    assert metrics.counts() == total(printed) and metrics("heap_bytes") > 0
+    assert (metrics("processes"), metrics("processes_unprobed")) == (2, 0)
+    assert b"obey(1)" in gzip.decompress(agent.get("/debug/pprof/allocs")[2])
     assert len(agent.log.read_text().splitlines()) == 1
 
 
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("/usr/bin/polystat-bpf", POLYSTAT))
+    unit.write_text(UNIT.read_text().replace("ExecStart=polystat-bpf", f"ExecStart={POLYSTAT}"))
     result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True,
                             text=True)
     assert result.returncode == 0 and UNIT.name not in result.stderr, result.stderr
