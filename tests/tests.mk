@@ -11,7 +11,7 @@ C_FILES := $(wildcard bpf/*.[ch] include/*.h user/*/*.[ch] tools/*.c tests/*/*.[
 SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' scripts tests .ci)
 PYTHON_SOURCES := $(wildcard tests/bench/*.py)
 
-.PHONY: test test-unit test-live test-vm fuzz lint format docs
+.PHONY: test test-unit test-live test-vm bench fuzz lint format docs
 .SECONDARY:
 test: test-unit fuzz test-live
 
@@ -34,6 +34,13 @@ $(BUILD)/vm/vmlinuz:
 
 test-vm: all $(KERNEL)
 	POLYSTAT=$(abspath $(PROGRAM)) KERNEL=$(abspath $(KERNEL)) $(PYTHON) -m pytest tests/vm
+
+# bpftrace needs debugfs, which is mounted for this command alone.
+bench: all
+	POLYSTAT=$(abspath $(PROGRAM)) unshare --mount sh -ec \
+		'mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug; \
+		mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; \
+		exec $(PYTHON) -B tests/bench/overhead.py $(PARTS)'
 
 $(BUILD)/fuzz/%: $(BUILD)/checked/tests/fuzz/%.o $(CHECKED_OBJECTS)
 	@mkdir -p $(@D)
