@@ -1,10 +1,11 @@
 """What the agent costs, and what it sends. Needs root.
 
-    agent.py idle|busy [OPTIONS FOR serve]
+    agent.py idle|busy|brief [OPTIONS FOR serve]
 
 idle: 20 to 200 processes, each woken every 5 s to allocate about 1 MB, and a scrape every 2 s.
       Fails if the agent passes its budget.
 busy: two programs that compile without end, scraped for 30 s as Prometheus and Parca would.
+brief: 2,000 processes in a row that each last a few milliseconds.
 
 Everything runs in a PID namespace of its own.
 """
@@ -26,6 +27,7 @@ POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
 POLY = shutil.which(os.environ.get("POLY", "poly")) or "poly"
 SIZES = (0, 20, 100, 200)
 SCRAPES, SCRAPE_INTERVAL_S, WAKE_INTERVAL_S, BUSY_S = 10, 2, 5, 30
+BRIEF_PROCESSES = 2000
 MOST_SHARE, MOST_MB, MOST_SCRAPE_MS, MOST_GROWTH = 0.01, 40, 50, 1.5
 MB = 1e6
 IDLE = """
@@ -99,11 +101,11 @@ def wake_in_turn(workloads: list[subprocess.Popen[bytes]], began: float, duratio
     time.sleep(max(began + now + duration_s - time.monotonic(), 0))
 
 
-def recorded_kb_s(before: str, after: str, duration_s: float) -> str:
+def recorded_kb(before: str, after: str, per: float) -> str:
     if not series(after, "agent_recording_bytes"):
         return "-"
     growth = metric(after, "agent_recording_bytes") - metric(before, "agent_recording_bytes")
-    return f"{growth / duration_s / 1000:.1f}"
+    return f"{growth / per / 1000:.1f}"
 
 
 def idle(agent: Agent, directory: Path) -> None:
@@ -127,7 +129,7 @@ def idle(agent: Agent, directory: Path) -> None:
             sys.exit(f"the agent does not follow {size} processes without loss")
         print(f"{size:9} {shares[size]:8.3%} {agent.resident_mb():7.1f}"
               f" {statistics.median(times):10.1f} {max(times):8.1f} {series(text):7}"
-              f" {recorded_kb_s(before, text, duration_s):>14}", flush=True)
+              f" {recorded_kb(before, text, duration_s):>14}", flush=True)
 
     least, most = SIZES[1], SIZES[-1]
     growth = (shares[most] - shares[0]) / most / ((shares[least] - shares[0]) / least)
@@ -159,18 +161,32 @@ def busy(agent: Agent, directory: Path) -> None:
           f"{rate('pause_seconds_count'):.0f} pauses a second\n"
           f"agent: {share:.3%} of a core, {agent.resident_mb():.1f} MB, "
           f"{metric(text, 'agent_lost_total'):.0f} lost, "
-          f"{recorded_kb_s(before, text, BUSY_S)} kB/s recorded\n"
+          f"{recorded_kb(before, text, BUSY_S)} kB/s recorded\n"
           f"series: {own} of the agent, {(series(text) - own - pid) // 2} a group, "
           f"{pid // 2} a PID\n"
           f"bytes: metrics {len(text)}, gzipped {len(body)}; "
           f"CPU profile {len(profile)}; allocation profile {len(allocs)}")
 
 
+def brief(agent: Agent, directory: Path) -> None:
+    program = directory / "blink"
+    subprocess.run([Path(POLY).with_name("polyc"), "-o", program,
+                    ROOT / "tests/workloads/blink.sml"], check=True, capture_output=True)
+    before, began_cpu = agent.metrics(), agent.cpu_s()
+    for _ in range(BRIEF_PROCESSES):
+        subprocess.run([program], check=True, stdout=subprocess.DEVNULL)
+    after, cpu_s = agent.metrics(), agent.cpu_s() - began_cpu
+    found = metric(after, "processes_found_total") - metric(before, "processes_found_total")
+    print(f"{found:.0f} found; each took {cpu_s / found * 1000:.2f} ms of the agent's CPU time; "
+          f"kB recorded: {recorded_kb(before, after, found)}")
+
+
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["idle"], ["busy"]):
+    modes = {mode.__name__: mode for mode in (idle, busy, brief)}
+    if len(sys.argv) < 2 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     if os.getpid() != 1:  # when process 1 ends, so does all that it started
         os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
                               *sys.argv])
     with tempfile.TemporaryDirectory() as scratch:
-        {"idle": idle, "busy": busy}[sys.argv[1]](Agent(sys.argv[2:]), Path(scratch))
+        modes[sys.argv[1]](Agent(sys.argv[2:]), Path(scratch))

@@ -19,7 +19,7 @@ REPEAT = ("sh", "-ec", 'for i in $(seq "$0"); do "$@"; done')
 
 
 def held(agent):
-    """The agent's descriptors other than sockets, and the entries in its hash maps."""
+    """The agent's descriptors other than sockets, and the entries in its hash and LRU maps."""
     descriptors, entries = [], {}
     for link in Path(f"/proc/{agent.pid}/fd").iterdir():
         try:
@@ -30,7 +30,7 @@ def held(agent):
             descriptors.append(target)
         if "bpf-map" in target:
             facts = (link.parent.parent / "fdinfo" / link.name).read_text()
-            if re.search(r"map_type:\s+1\n", facts):
+            if re.search(r"map_type:\s+(1|9)\n", facts):
                 map_id = re.search(r"map_id:\s+(\d+)", facts)[1]
                 dump = subprocess.check_output([BPFTOOL, "-j", "map", "dump", "id", map_id])
                 entries[map_id] = len(json.loads(dump))

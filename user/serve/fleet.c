@@ -208,10 +208,12 @@ static void add_gauges(struct figures *group, const struct figures *process)
 struct fleet_snapshot fleet_snapshot(const struct fleet *fleet, size_t max_processes)
 {
     struct fleet_snapshot snapshot = {.overflowed = fleet->overflowed};
+    size_t groups = map_count(&fleet->groups);
 
+    snapshot.groups = (row_list){xcalloc(groups + 1, sizeof(struct row)), .capacity = groups + 1};
     MAP_FOR_EACH (struct group, group, fleet->groups) {
-        group->position = snapshot.groups.count;
-        *LIST_ADD(snapshot.groups) = group->row;
+        group->position = snapshot.groups.count++;
+        snapshot.groups.items[group->position] = group->row;
     }
     MAP_FOR_EACH (struct member, member, fleet->members) {
         const struct group *group = member->group;

@@ -22,9 +22,9 @@ struct metric {
     double per_unit; // how many of the figure's units make one of the metric's; 0 for 1
     // One series for each of `count` figures in a row, told apart by `label`.
     const char *label, *const *label_values;
-    size_t count;
-    size_t sum_offset; // of a histogram
+    unsigned count;
     bool per_pid;      // also given for each process, as polyml_pid_NAME
+    size_t sum_offset; // of a histogram
 };
 
 static const char *const wait_reasons[] = {"io", "mutex", "condvar", "signal"};
