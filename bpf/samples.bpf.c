@@ -82,7 +82,7 @@ INLINE struct walk *begin_sample(struct task_struct *task, const struct thread *
 // The collector's timer finds most samples. It is woken only when they pile up.
 INLINE void send_sample(struct walk *walk, enum sample_kind kind)
 {
-    __u64 size = SAMPLE_HEADER_BYTES + bounded(walk->used, SAMPLE_FRAME_BYTES + 1);
+    __u64 size = bounded(SAMPLE_HEADER_BYTES + walk->used, sizeof walk->sample + 1);
     __u64 waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
 
     if (bpf_ringbuf_output(&samples, &walk->sample, size,

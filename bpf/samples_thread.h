@@ -23,6 +23,17 @@ struct memory_registers {
 #define PAGE_BYTES 4096
 #define THREAD_HINTS 4096
 
+// Where glibc keeps a thread's values of the first pthread keys, from its thread pointer.
+#define FIRST_KEY_VALUE 0x318
+#define KEY_BYTES 16
+#define KEYS_SEARCHED 4
+
+struct task_struct___registers {
+    struct thread_struct___registers {
+        unsigned long fsbase;
+    } __attribute__((preserve_access_index)) thread;
+} __attribute__((preserve_access_index));
+
 // In 5.7.1 a call to the runtime leaves its return address this far below the saved C stack.
 #define OLD_CALL_DEPTH 0x98
 #define RESTORE_STACK_FROM_R13 0xec894c // mov rsp, r13
@@ -75,6 +86,19 @@ INLINE bool is_below_saved_c_stack(const struct ml_thread *thread)
     return thread->registers.c_stack - thread->sp < C_STACK_DEPTH;
 }
 
+// The task data has other pointers, and two addresses behind one of them can enclose the stack by
+// chance. But a stack is whole pages, with its limit near the bottom, or at the top to interrupt
+// it.
+INLINE bool are_stack_bounds(const struct ml_thread *thread)
+{
+    __u64 limit = thread->registers.stack_limit;
+
+    return !((thread->bottom | thread->top) & (PAGE_BYTES - 1)) &&
+           thread->top - thread->bottom <= ML_STACK_LIMIT &&
+           on_ml_stack(thread, thread->registers.handler) && on_ml_stack(thread, limit) &&
+           (limit - thread->bottom < PAGE_BYTES || thread->top - limit <= sizeof(__u64));
+}
+
 __noinline int try_stack_slot(struct ml_thread *thread, __u64 slot)
 {
     __u64 pair[2];
@@ -88,9 +112,7 @@ __noinline int try_stack_slot(struct ml_thread *thread, __u64 slot)
     thread->bottom = pair[0];
     thread->top = pair[1];
     thread->stack_slot = slot;
-    if (thread->top - thread->bottom > ML_STACK_LIMIT ||
-        !on_ml_stack(thread, thread->registers.handler) ||
-        !on_ml_stack(thread, thread->registers.stack_limit))
+    if (!are_stack_bounds(thread))
         return false;
     return thread->own_block || on_ml_stack(thread, thread->sp) || is_below_saved_c_stack(thread);
 }
@@ -101,7 +123,7 @@ __noinline int try_block(struct ml_thread *thread, __u64 block, __u64 slot)
     if (!thread || !may_be_c_object(thread, block) ||
         bpf_probe_read_user(&thread->registers, sizeof thread->registers, (void *)block) ||
         !may_be_c_object(thread, thread->registers.handler) ||
-        !may_be_c_object(thread, thread->registers.stack_limit) ||
+        !is_high_address(thread->registers.stack_limit) || // may be aligned to a compact word
         !may_be_c_object(thread, thread->registers.ml_stack))
         return false;
     thread->block = block;
@@ -136,6 +158,19 @@ __noinline int search_for_block(struct ml_thread *thread, __u64 task_data)
     return false;
 }
 
+// The runtime keeps the task data under a pthread key, which helps however deep in C a thread is.
+INLINE bool search_pthread_keys(struct ml_thread *thread, const struct task_struct *task)
+{
+    __u64 thread_pointer = BPF_CORE_READ((struct task_struct___registers *)task, thread.fsbase);
+
+    for (unsigned i = 0; i < KEYS_SEARCHED; i++) {
+        __u64 value = read_user_word(thread_pointer + FIRST_KEY_VALUE + i * KEY_BYTES);
+        if (may_be_c_object(thread, value) && search_for_block(thread, value))
+            return true;
+    }
+    return false;
+}
+
 // `task_data` is 0 if it is not known.
 INLINE bool find_ml_thread(struct ml_thread *thread, const struct task_struct *task, __u64 rbp,
                            __u64 task_data)
@@ -151,7 +186,8 @@ INLINE bool find_ml_thread(struct ml_thread *thread, const struct task_struct *t
     if (hint->owner == owner && try_block(thread, hint->block, hint->stack_slot))
         return true;
     thread->own_block = task_data;
-    if (!try_block(thread, rbp, 0) && !search_for_block(thread, task_data))
+    if (!try_block(thread, rbp, 0) && (task_data || !search_pthread_keys(thread, task)) &&
+        !search_for_block(thread, task_data))
         return false;
     *hint = (struct thread_hint){owner, thread->block, thread->stack_slot};
     return true;

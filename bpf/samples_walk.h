@@ -188,13 +188,12 @@ INLINE void add_callers(struct walk *walk, __u64 sp)
 // compact 32-bit runtime the two give away the base of the heap, which begins a page.
 INLINE void find_heap_base(struct code_reader *code, const struct ml_thread *thread)
 {
-    __u64 offset = (__u32)thread->registers.thread_id;
+    __u64 offset = (__u32)thread->registers.thread_id; // the other half can be anything
 
     code->pointer_scale = (thread->object - offset * 4) & (PAGE_BYTES - 1) ? 8 : 4;
-    code->heap_base =
-        offset == (__u32)thread->object && thread->registers.thread_id >> 32 == thread->object >> 32
-            ? 0
-            : thread->object - offset * code->pointer_scale;
+    code->heap_base = thread->registers.thread_id == thread->object
+                          ? 0
+                          : thread->object - offset * code->pointer_scale;
 }
 
 // A compact runtime copies its ML code out of the program, which leaves assembly routines there.

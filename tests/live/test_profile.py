@@ -123,6 +123,22 @@ def test_awkward_stacks(tmp_path):
     assert not weight(found, "bystander")
 
 
+def test_every_thread_has_its_stack(tmp_path):
+    found = stacks(profile(tmp_path, workload("crowd"), hz=997)[0])
+    assert weight(found, "member;(deep;.*)?fib$") == weight(found, "fib$") > 0
+    assert not weight(found, r"^\[truncated")
+
+
+def test_thread_that_delays_a_pause_has_its_stack(tmp_path):
+    (tmp_path / "work.sml").write_text(
+        "val () = PolyML.Compiler.maxInlineSize := 0;"
+        + (ROOT / "tests/workloads/straggler.sml").read_text().replace("collect 20", "collect 5"))
+    found = stacks(profile(tmp_path, [POLY, "--script", tmp_path / "work.sml"], hz=1999)[0])
+    multiplying = r"(mult_longc|__gmpn_\w+) \[[^;]*$"
+    assert weight(found, f"multiply;{multiplying}") > 0
+    assert not weight(found, rf"^\[\w+\];{multiplying}")
+
+
 def test_names_are_not_stale_when_code_is_reused(tmp_path):
     found = stacks(profile(tmp_path, workload("reuse"), hz=1999)[0])
     spins = Counter()

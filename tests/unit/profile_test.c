@@ -43,7 +43,7 @@ Test(profile, folding_keeps_both_ends_and_every_call)
     unsigned seed = 1;
 
     for (int round = 0; round < 5000; round++) {
-        uint32_t frames[40];
+        uint32_t frames[40] = {0};
         size_t depth = 1 + rand_r(&seed) % COUNT_OF(frames);
         for (size_t i = 0; i < depth; i++)
             frames[i] = rand_r(&seed) % (2 + round % 4);
@@ -110,8 +110,9 @@ Test(profile, names_come_from_the_files_of_a_process_that_has_gone)
     struct code_map map = {.target = &target, .files = &files};
     pid_t child = fork();
 
-    while (!child)
-        pause();
+    if (!child)
+        for (;;)
+            pause();
     cr_assert_eq(target_open(child, &target), 0);
     code_map_refresh(&map);
     kill(child, SIGKILL);
