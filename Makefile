@@ -1,12 +1,19 @@
 PREFIX ?= /usr/local
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+DOCDIR = $(DESTDIR)$(PREFIX)/share/doc/polystat-bpf
 BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libbpf libelf libtasn1 json-c zlib libxml-2.0 libmicrohttpd libprotobuf-c
-LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+LIBRARIES := libbpf libelf libtasn1 json-c zlib libprotobuf-c libmicrohttpd
+# These two are loaded on demand: see user/base/lazy.h.
+soname = $(shell objdump -p $$($(CC) -print-file-name=$1.so) | sed -n 's/^ *SONAME *//p')
+LIBXML2 := $(call soname,libxml2)
+LIBMICROHTTPD := $(call soname,libmicrohttpd)
+LIBRARY_FLAGS := -DLIBXML2='"$(LIBXML2)"' -DLIBMICROHTTPD='"$(LIBMICROHTTPD)"' \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) libxml-2.0 libmicrohttpd))
 LIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -lm -pthread
 WARNINGS := -Wall -Wextra -Werror
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD)/gen $(LIBRARY_FLAGS)
@@ -19,7 +26,7 @@ SOURCES := $(filter-out user/cli/main.c,$(wildcard user/*/*.c))
 # A module.mk adds generated files to GENERATED (headers) and SOURCES, with their rules.
 GENERATED := $(if $(BPF_SOURCES),$(BUILD)/gen/collector.skel.h)
 
-.PHONY: all install clean
+.PHONY: all install deb clean
 .DELETE_ON_ERROR:
 all: $(PROGRAM) $(BUILD)/polystat-bpf.8 $(BUILD)/polystat-bpf.bash
 
@@ -58,6 +65,15 @@ install: all
 	install -D -m 644 $(BUILD)/polystat-bpf.8 $(DESTDIR)$(PREFIX)/share/man/man8/polystat-bpf.8
 	install -D -m 644 $(BUILD)/polystat-bpf.bash \
 		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/polystat-bpf
+	install -D -m 644 -t $(DESTDIR)$(UNITDIR) scripts/deploy/polystat-bpf.service
+	install -D -m 644 -t $(DOCDIR) README.md
+	install -D -m 644 -t $(DOCDIR)/docs docs/*.md docs/*.png
+	install -D -m 644 -t $(DOCDIR)/examples $(filter-out %.service,$(wildcard scripts/deploy/*))
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/tmp PREFIX=/usr UNITDIR=/lib/systemd/system
+	scripts/debian/pack $(BUILD)/deb $(BUILD) $(LIBXML2) $(LIBMICROHTTPD)
 
 clean:
 	rm -rf $(BUILD)

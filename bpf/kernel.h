@@ -81,7 +81,7 @@ struct task_group {
 };
 
 struct sched_entity {
-    __u64 sum_exec_runtime;
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
 
 struct task_struct {

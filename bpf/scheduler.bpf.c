@@ -6,7 +6,7 @@
 
 // The last task of another process that gave this CPU to one of ours during a pause.
 struct last_rival {
-    __u64 left_ns;
+    __u64 left_ns, ran_ns;
     struct rival_process who;
 };
 
@@ -50,6 +50,7 @@ static __noinline int blame_wait(struct process *process, const struct thread *t
         return 0;
     if (previous->tgid != 0 && (__u32)previous->tgid != thread->process.tgid) {
         rival->left_ns = now;
+        rival->ran_ns = previous->se.sum_exec_runtime - previous->se.prev_sum_exec_runtime;
         rival->who.tgid = previous->tgid;
         rival->who.pid = visible_pid(previous);
         bpf_probe_read_kernel_str(rival->who.name, NAME_SIZE, previous->group_leader->comm);
@@ -59,7 +60,8 @@ static __noinline int blame_wait(struct process *process, const struct thread *t
     __u64 waited_from = thread->since_ns > requested_ns ? thread->since_ns : requested_ns;
     if (rival->left_ns > waited_from && rival->who.tgid != thread->process.tgid &&
         (collects(thread) || process->stop_stage == STOP_NONE))
-        add_rival_wait(&process->pause, &rival->who, rival->left_ns - waited_from);
+        add_rival_wait(&process->pause, &rival->who,
+                       at_most(rival->left_ns - waited_from, rival->ran_ns));
     return 0;
 }
 

@@ -71,8 +71,7 @@ static void print_manual(void)
             continue;
         }
         for (size_t i = 0; i < COMMAND_COUNT; i++)
-            if (commands[i])
-                print_roff_command(commands[i]);
+            print_roff_command(commands[i]);
     }
 }
 
@@ -95,12 +94,10 @@ static void print_completion(void)
     puts("# bash completion for polystat-bpf\n_polystat_bpf() {\n    local words\n"
          "    case ${COMP_WORDS[1]} in");
     for (size_t i = COMMAND_COUNT; i-- > 0;)
-        if (commands[i])
-            print_completion_case(commands[i]);
+        print_completion_case(commands[i]);
     fputs("    esac\n    ((COMP_CWORD == 1)) && words+='", stdout);
     for (size_t i = 1; i < COMMAND_COUNT; i++)
-        if (commands[i])
-            printf(" %s", commands[i]->name);
+        printf(" %s", commands[i]->name);
     puts("'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n}\n"
          "complete -o default -F _polystat_bpf polystat-bpf");
 }

@@ -82,3 +82,14 @@ def open_path():
         shutil.copytree(ROOT / "tests/workloads", name, dirs_exist_ok=True)
         os.chmod(name, 0o777)
         yield Path(name)
+
+
+@pytest.fixture
+def throttled_cgroup():
+    """A new cgroup with a tenth of a CPU."""
+    version_1 = Path("/sys/fs/cgroup/cpu").is_dir()
+    group = Path("/sys/fs/cgroup/cpu" if version_1 else "/sys/fs/cgroup") / f"polystat{os.getpid()}"
+    group.mkdir()
+    (group / ("cpu.cfs_quota_us" if version_1 else "cpu.max")).write_text("10000")
+    yield group
+    group.rmdir()

@@ -199,17 +199,6 @@ def test_late_attach_agrees_with_proc_beside_a_rival(spawn, waiting_poly, attach
     assert rival.pid in {p["rival"].get("pid") for p in records.of("pause") if "rival" in p}
 
 
-@pytest.fixture
-def throttled_cgroup():
-    """A new cgroup with a tenth of a CPU."""
-    version_1 = Path("/sys/fs/cgroup/cpu").is_dir()
-    group = Path("/sys/fs/cgroup/cpu" if version_1 else "/sys/fs/cgroup") / f"polystat{os.getpid()}"
-    group.mkdir()
-    (group / ("cpu.cfs_quota_us" if version_1 else "cpu.max")).write_text("10000")
-    yield group
-    group.rmdir()
-
-
 def test_throttling_is_seen(tmp_path, throttled_cgroup):
     enter = f'echo $$ > {throttled_cgroup}/cgroup.procs; exec "$@"'
     records, _ = record(tmp_path / "out", ["sh", "-c", enter, "sh", *workload("stops")])

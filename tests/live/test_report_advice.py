@@ -9,7 +9,6 @@ import pytest
 
 from recordings import MIB, MS, S, Process, findings, recording, report, stamp, usage
 from support import POLY, read_records, record, workload
-from test_measurements import throttled_cgroup  # noqa: F401
 
 
 def output_of(*command):
@@ -88,7 +87,7 @@ def test_busy_loop_on_the_same_cpu_is_named(trace, tmp_path):
     assert found["too_many_gc_threads"]["flag"] == "--gcthreads 1" and "starved" in found
 
 
-def test_throttled_pause_blames_the_cgroup(trace, throttled_cgroup):  # noqa: F811
+def test_throttled_pause_blames_the_cgroup(trace, throttled_cgroup):
     enter = f'echo $$ > {throttled_cgroup}/cgroup.procs; exec "$@"'
     path = trace(["sh", "-c", enter, "sh", *workload("stops")])
     assert any(row["reason"] == "throttled" and "cgroup was throttled" in row["explanation"]

@@ -3,11 +3,8 @@
 
 #include "cli/options.h"
 
-extern const struct command trace_command __attribute__((weak)), ps_command __attribute__((weak)),
-    doctor_command __attribute__((weak)), decode_command __attribute__((weak)),
-    report_command __attribute__((weak)), export_command __attribute__((weak)),
-    serve_command __attribute__((weak)), bench_command __attribute__((weak)),
-    compare_command __attribute__((weak)), check_command __attribute__((weak));
+extern const struct command trace_command, ps_command, doctor_command, decode_command,
+    report_command, export_command, serve_command, bench_command, compare_command, check_command;
 
 #define COMMAND_COUNT 10
 

@@ -6,7 +6,7 @@
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 1; i < COMMAND_COUNT; i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
 }
@@ -18,8 +18,7 @@ static void print_help(const struct command *command)
         return;
     puts("\nOther commands, each with its own --help:");
     for (size_t i = 1; i < COMMAND_COUNT; i++)
-        if (commands[i])
-            printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
 }
 
 static int dispatch(int argc, char **argv)

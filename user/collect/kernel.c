@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define DEFAULT_MAX_PROCESSES 2048
 #define THREADS_PER_NAMED_PROCESS 4096
 #define MAX_RUNTIMES 1024

@@ -4,6 +4,8 @@
 #include "collect/collector.h"
 #include "shared.h"
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
 struct collector_bpf;
 
 struct kernel {

@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "record/json.h"
+#include "render/lazy_xml.h"
 #include "render/markdown_renderer.h"
 #include "render/renderers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <libxml/xmlwriter.h>
 #include <math.h>
 #include <string.h>
 

@@ -257,7 +257,7 @@ static const struct field usage_fields[] = {
 static const struct field rival_fields[] = {
     NUMBER(pid, "Its PID, if we can see it"),
     FIELD(TEXT, name, "The kernel's name for it"),
-    NUMBER(wait_ns, "Run-queue wait that ended when it left the CPU: an estimate of its share"),
+    NUMBER(wait_ns, "Run-queue wait during its last turn on a CPU before one of ours: an estimate that errs low"),
     {0},
 };
 #undef OF

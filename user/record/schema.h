@@ -23,12 +23,12 @@ enum field_type {
 struct field {
     const char *name;
     enum field_type type;
+    bool required; // null when unknown, where other fields are left out
     size_t offset;
     const char *help;
     const struct field *fields;
     const char *const *choices; // NULL-terminated
     size_t size;
-    bool required; // null when unknown, where other fields are left out
 };
 
 typedef LIST(char) any_list;

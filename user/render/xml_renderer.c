@@ -1,8 +1,7 @@
 // A display as XML, with the keys of the JSON. Cells are attributes, and absent if unknown.
 #include "base/text.h"
+#include "render/lazy_xml.h"
 #include "render/renderers.h"
-
-#include <libxml/xmlwriter.h>
 
 static void start(xmlTextWriter *writer, const char *name)
 {
