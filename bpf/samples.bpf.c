@@ -127,7 +127,7 @@ int on_clock(struct clock_context *context)
     describe_activity(&walk->sample, process, thread);
     // The main thread of a process that we met late may be a fork's, which runs ML code.
     if (walk->sample.activity == ACTIVITY_ML) {
-        if (!(task->flags & PF_EXITING) &&
+        if (!(task->flags & PF_EXITING) && !in_signal_handler(&walk->thread, task) &&
             find_ml_thread(&walk->thread, task, walk->registers.rbp, 0))
             add_ml_frames(walk);
         else

@@ -32,6 +32,7 @@ struct task_struct___registers {
     struct thread_struct___registers {
         unsigned long fsbase;
     } __attribute__((preserve_access_index)) thread;
+    unsigned long sas_ss_sp, sas_ss_size;
 } __attribute__((preserve_access_index));
 
 // In 5.7.1 a call to the runtime leaves its return address this far below the saved C stack.
@@ -169,6 +170,14 @@ INLINE bool search_pthread_keys(struct ml_thread *thread, const struct task_stru
             return true;
     }
     return false;
+}
+
+// A signal can interrupt ML code, and then the saved ML stack pointer is an old one.
+INLINE bool in_signal_handler(const struct ml_thread *thread, const struct task_struct *task)
+{
+    struct task_struct___registers *registers = (void *)task;
+
+    return thread->sp - BPF_CORE_READ(registers, sas_ss_sp) < BPF_CORE_READ(registers, sas_ss_size);
 }
 
 // `task_data` is 0 if it is not known.

@@ -101,6 +101,8 @@ def test_agrees_with_the_runtimes_profiler(tmp_path):
             # That profiler puts time in the runtime down to the ML function that called it.
             ours[[f for f in frames if not re.search(r"\.so|\[poly|\[vdso", f)][-1]] += count
     assert ours["[unknown]"] < 0.02 * ours.total()
+    # That profiler's signals interrupt ML code, which must not bring back frames that have gone.
+    assert weight(found, "mergeLists;X86ICode") == 0 < weight(found, "X86[^;]*;IntSet.mergeLists")
     for name, _ in own.most_common(5) + ours.most_common(5):
         share = (own[name] + ours[name]) / (own.total() + ours.total())
         error = math.sqrt(share * (1 / own.total() + 1 / ours.total()))
