@@ -187,7 +187,8 @@ def test_a_full_process_table_is_a_counted_loss(host):
 
 def test_filters_and_labels_of_users_and_programs(host, blink, open_path):
     program, other = (shutil.copy(blink, open_path / name) for name in ("wanted", "other"))
-    agent = host.serve("--runtime", blink, "--user", "nobody", "--command", "want*")
+    agent = host.serve("--runtime", program, "--runtime", other, "--user", "nobody", "--command",
+                       "want*")
     host.run(program)
     host.run(*AS_NOBODY, other)
     printed = printed_counts(host.run(*AS_NOBODY, program))

@@ -29,6 +29,13 @@ def promtool(tools, *arguments, **options):
     return result.stdout + result.stderr
 
 
+def alias(program, path):
+    """Another name. A copy of a static program would be another runtime, with no probes yet."""
+    if not path.exists():
+        path.symlink_to(program)
+    return path
+
+
 def start_prometheus(spawn, tools, agent, directory):
     """Runs the shipped configuration, only faster. Returns a function that calls its API."""
     text = (DEPLOY / "prometheus.yml").read_text().replace("30s", "250ms")
@@ -70,10 +77,10 @@ def test_prometheus_gets_the_printed_counts_and_runs_every_query(host, spawn, to
     def query(text):
         return tuple(float(series["value"][1]) for series in api("query", query=text)["result"])
 
-    poly = host.waiting()
+    poly = host.waiting(*workload("on_cue", "--maxheap", "256M"))
     printed = printed_counts("".join(host.run(*workload("brief")) for _ in range(3)))
     printed.append(cue(poly, "garbage"))
-    hog = shutil.copy(POLY, tmp_path / "hog")
+    hog = alias(POLY, tmp_path / "hog")
     assert "out of store" in host.run(hog, *workload("leak", "--maxheap", "16M")[1:])
 
     for kind, count in zip(("minor", "major"), total(printed)):
@@ -104,7 +111,7 @@ def test_alert_rules_pass_their_tests(tools):
 def test_metrics_are_clean_documented_and_hold_no_command_line(host, tools, blink, tmp_path):
     agent = host.serve("--per-pid", "--runtime", blink, "-o", tmp_path / "recordings")
     cue(host.waiting(*workload("on_cue"), "--password=hunter2"), "garbage")
-    host.run(shutil.copy(blink, tmp_path / os.fsdecode(b'a"}\\\n\xff\xc3\xa9')))
+    host.run(alias(blink, tmp_path / os.fsdecode(b'a"}\\\n\xff\xc3\xa9')))
     metrics = agent.when("processes_ended_total", 1)
     assert promtool(tools, "check", "metrics", input=metrics.text) == ""
     assert metrics("processes_found_total", program=r'a\"}\\\\x0a\\xffé') == 1
@@ -146,7 +153,7 @@ def test_gauges_and_per_pid_series(host):
 
 def test_groups_past_the_cap_share_the_overflow_group(host, blink, tmp_path):
     agent = host.serve("--max-groups", 2, "--runtime", blink)
-    printed = [printed_counts(host.run(shutil.copy(blink, tmp_path / name)))[0] for name in "abcda"]
+    printed = [printed_counts(host.run(alias(blink, tmp_path / name)))[0] for name in "abcda"]
     metrics = agent.when("processes_ended_total", 5)
     assert {labels["program"]: value for labels, value in metrics.select("processes_found_total")
             } == {"a": 2, "b": 1, "(overflow)": 2}
