@@ -20,7 +20,8 @@ WAITING = """fun halt () = (print "halted\\n"; ignore (TextIO.inputLine TextIO.s
 val () = (OS.Process.atExit halt; halt (); use "{}");"""
 # Isabelle's monitor reads the statistics twice a second.
 POLLER = """val () = (print "attached\\n"; while true do
-    (ignore (PolyML.Statistics.getRemoteStats {}); OS.Process.sleep (Time.fromMilliseconds 500)));"""
+    (ignore (PolyML.Statistics.getRemoteStats {});
+     OS.Process.sleep (Time.fromMilliseconds 500)));"""
 
 
 def read_until(process: subprocess.Popen[str], word: str) -> None:

@@ -126,7 +126,8 @@ def collector(scratch: Path) -> None:
 def start(scratch: Path) -> None:
     seconds: dict[str, list[float]] = {tool: [] for tool in TRACERS}
     with target("churn") as process:
-        commands = ([POLYSTAT, "--", "/bin/true"], [*bpftrace_command(process.pid), "-c", "/bin/true"])
+        commands = ([POLYSTAT, "--", "/bin/true"],
+                    [*bpftrace_command(process.pid), "-c", "/bin/true"])
         for _ in range(ROUNDS):
             for tool, command in zip(TRACERS, commands):
                 began = time.monotonic()

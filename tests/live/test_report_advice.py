@@ -3,7 +3,6 @@ count on swap or on a memory cgroup of its own."""
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -60,12 +59,8 @@ def test_futile_sharing(trace):
     assert "--minheap" in found["futile_sharing"]["flag"]
 
 
-def test_straggler_is_named(trace, tmp_path):
-    *poly, source = workload("straggler")
-    # GMP needs far larger numbers to take as long.
-    exponent = "8000000" if "libgmp" in output_of("ldd", POLY) else "60000"
-    (tmp_path / "slow.sml").write_text(Path(source).read_text().replace("60000", exponent))
-    path = trace([*poly, tmp_path / "slow.sml"])
+def test_straggler_is_named(trace):
+    path = trace(workload("straggler"))
     busiest = report(path, view="threads")["threads"][0]
     assert f"Thread {busiest['tid']} was the last" in findings(path)["stragglers"]["evidence"]
     assert any(f"for thread {busiest['tid']} to stop" in row["explanation"]

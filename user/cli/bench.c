@@ -150,8 +150,8 @@ const struct command bench_command = {
         (const char *[]){"sudo polystat-bpf bench -o new.json -- poly --script prove.sml",
                          "sudo polystat-bpf bench --runs 5 --prepare 'make clean' --profile -o "
                          "new.json -- make",
-                         "sudo polystat-bpf bench --baseline base/prover --baseline-output "
-                         "base.json -o new.json -- new/prover",
+                         "sudo polystat-bpf bench --baseline base/prove --baseline-output "
+                         "base.json -o new.json -- new/prove",
                          NULL},
     .takes_command = true,
     .run = run,
