@@ -6,11 +6,21 @@ import re
 import select
 import socket
 import subprocess
+import sys
 
 import pytest
 
 from serving import host  # noqa: F401
 from support import TIMEOUT, cue, error_line, wait_for, workload
+
+# Runs a command under a seccomp filter that answers perf_event_open (298) with EACCES.
+WITHOUT_PERF_EVENTS = (sys.executable, "-c", """
+import ctypes, os, struct, sys
+code = ctypes.create_string_buffer(struct.pack(
+    "HBBI" * 4, 0x20, 0, 0, 0, 0x15, 0, 1, 298, 6, 0, 0, 0x5000d, 6, 0, 0, 0x7fff0000))
+assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+""")
 
 
 def connect(agent, request=b""):
@@ -104,6 +114,17 @@ def test_pprof_fetches_the_allocation_of_processes_that_have_gone(host):
 
 def test_pprof_says_why_there_is_no_profile(host):
     assert "--no-profile" in pprof(host.serve("--no-profile"), "allocs", "-top").stderr
+
+
+def test_metrics_go_on_where_profiles_are_forbidden_unless_they_were_asked_for(host, tmp_path):
+    agent = host.serve("-o", tmp_path / "recordings", prefix=WITHOUT_PERF_EVENTS)
+    poly = host.waiting()
+    agent.when("processes", 1)
+    assert cue(poly, "garbage") == agent.metrics().counts()
+    assert "serving no profiles" in agent.log.read_text()
+    assert agent.get("/debug/pprof/allocs")[0] == 404
+    assert "perf_event_open" in error_line("serve", "--listen", "127.0.0.1:0", "--profile",
+                                           prefix=(*host.enter, *WITHOUT_PERF_EVENTS))
 
 
 @pytest.mark.parametrize("options, cure", [

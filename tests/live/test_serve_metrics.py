@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -176,7 +177,8 @@ def test_without_bpf_what_is_not_measured_is_absent(host, open_path):
 
 def test_the_units_capabilities_suffice(host, open_path, tmp_path):
     names = " ".join(re.findall(r"^AmbientCapabilities=(.*)", UNIT.read_text(), re.M)).split()
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 10):
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if kernel >= (6, 10) and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
         names.remove("CAP_SYS_ADMIN")
     granted = ",".join("+" + name[len("CAP_"):].lower() for name in names)
     copy, command = private_runtime(tmp_path / "runtime")

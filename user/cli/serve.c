@@ -66,8 +66,9 @@ static int settle_options(void)
     agent->max_recording_bytes = agent->max_recording_bytes ?: DEFAULT_RECORDING_BYTES;
     if (settings.per_pid)
         agent->max_pids = agent->max_pids ?: DEFAULT_MAX_PIDS;
-    if (!settings.no_profile)
-        collecting.profile_hz = collecting.profile_hz ?: CONTINUOUS_PROFILE_HZ;
+    agent->profile_optional = !settings.no_profile && !collecting.profile_hz;
+    if (agent->profile_optional)
+        collecting.profile_hz = CONTINUOUS_PROFILE_HZ;
     collecting.scope = SCOPE_ALL;
     collecting.interval_ns = settings.interval_ns;
     collecting.thread_records = agent->directory != NULL;

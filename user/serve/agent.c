@@ -35,7 +35,7 @@ struct agent {
     struct recorder *recorder;
     struct labeller labeller;
     int epoll;
-    bool sampling_for_request;
+    bool has_begun, sampling_for_request;
     int64_t rest_until_ns;
 
     pthread_mutex_t lock; // guards all that follows
@@ -60,6 +60,7 @@ static int take_record(void *context, const struct record *record)
 {
     struct agent *agent = context;
 
+    agent->has_begun = true;
     if (agent->recorder && recorder_write(agent->recorder, record, agent->sampling_for_request) < 0)
         return -1;
     if (record->type == RECORD_PROCESS) {
@@ -118,11 +119,26 @@ static int open_event_sources(struct agent *agent)
     return 0;
 }
 
+// Profiles are the last thing that can fail before the header, and metrics do not need them.
+static int open_collector(struct agent *agent, struct collector_options options,
+                          bool profile_optional)
+{
+    struct sink sink = {take_record, flush_records, agent};
+    int result = collector_open(&options, sink, &agent->collector);
+
+    if (result < 0 && profile_optional && !agent->has_begun) {
+        notice("serving no profiles: %s", error_message());
+        options.profile_hz = 0;
+        result = collector_open(&options, sink, &agent->collector);
+    }
+    agent->profiling = options.profile_hz;
+    return result;
+}
+
 int agent_open(const struct agent_options *options, const struct collector_options *collecting,
                struct agent **result)
 {
     CLEANUP(agent_close_pointer) struct agent *agent = xcalloc(1, sizeof *agent);
-    struct sink sink = {take_record, flush_records, agent};
 
     *agent = (struct agent){
         .max_pids = options->max_pids,
@@ -140,11 +156,12 @@ int agent_open(const struct agent_options *options, const struct collector_optio
     if (options->directory &&
         recorder_open(options->directory, options->max_recording_bytes, &agent->recorder) < 0)
         return -1;
-    if (collector_open(collecting, sink, &agent->collector) < 0 || open_event_sources(agent) < 0)
+    if (open_collector(agent, *collecting, options->profile_optional) < 0 ||
+        open_event_sources(agent) < 0)
         return -1;
 
     bool has_bpf = collector_status(agent->collector).has_bpf;
-    agent->profiling = has_bpf && collecting->profile_hz;
+    agent->profiling &= has_bpf;
     if (!has_bpf)
         notice("without BPF there are no pauses or profiles, and short processes are missed; "
                "'polystat-bpf doctor' says why");

@@ -113,8 +113,8 @@ static struct reply serve_profile(const struct request *request, enum profile_ki
     }
     if (!agent_is_profiling(request->agent))
         return refuse_profile(MHD_HTTP_NOT_FOUND,
-                              "this agent takes no profiles: run it with BPF and without "
-                              "--no-profile");
+                              "this agent takes no profiles: it was given --no-profile, or "
+                              "said why as it started");
     return take_profile(request, kind, seconds);
 }
 
