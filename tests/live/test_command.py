@@ -74,6 +74,16 @@ def test_after_the_duration_the_command_runs_on(bpf, tmp_path, waiting_poly):
     assert printed_counts(output) and wrapper.returncode == 0
 
 
+@pytest.mark.parametrize("display, status", [("closed pipe", 0), ("/dev/full", 125)])
+def test_the_recording_outlives_the_display(bpf, tmp_path, display, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, open("/dev/full", "w") as full:
+        records, result = record(tmp_path / "out", workload("brief"), status=status,
+                                 stderr=full if display == "/dev/full" else pipe)
+    assert [counts(records.one("summary", ended="exit"))] == printed_counts(result.stdout)
+
+
 def test_without_privileges_the_block_still_counts(bpf, open_path):
     script = f"for i in 1 2; do (echo garbage; sleep 2) | {POLY} --script on_cue.sml; done"
     result = subprocess.run([*AS_NOBODY, "./polystat-bpf", "--format", "none", "-o", "out", "--",

@@ -194,12 +194,27 @@ def test_target_stopped_mid_pause_for_over_2_to_the_32_ns(target, attach):
 
     table = polystat("-p", target.pid, "-i", "0.1", "-d", "0.3").stdout
     assert re.search(r"pause in progress: \w+, for at least \d", table)
+    assert re.search(r"paused +\S+ \(100%\)", table)
     wait_for(lambda: read_records(path).of("sample")[-1]["pause"]["age_ns"] > 2 ** 32, "4.3 s")
     target.send_signal(signal.SIGCONT)
     (pause,) = wait_for(
         lambda: [p for p in read_records(path).of("pause") if p["duration_ns"] > 2 ** 32], "its end")
     assert pause["phases"][phase + "_ns"] > 2 ** 31
     assert finish(collector, path).one("summary")["max_pause_ns"] == pause["duration_ns"]
+
+
+def test_a_pause_that_began_before_we_came_is_flagged(target, attach, spawn):
+    watcher, path = attach(target.pid, "-i", "50ms")
+    cue(target, "grind")
+    stop_mid_pause(target, path)
+    finish(watcher, path)
+    collector = spawn(POLYSTAT, "-p", target.pid, "-i", "50ms")
+    next(line for line in collector.stdout if "for at least" in line)
+    target.send_signal(signal.SIGCONT)
+    shares = (line.split()[4] for line in collector.stdout if re.search(r"/\d+$", line))
+    assert next(share for share in shares if share != "100%") == "-"
+    collector.send_signal(signal.SIGINT)
+    assert "incomplete   we attached during a pause" in collector.stdout.read()
 
 
 def test_target_killed_mid_pause(target, attach):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import POLY, POLYSTAT, ROOT, error_line, polystat, record, workload
+from support import POLY, POLYSTAT, ROOT, error_line, polystat, read_records, record, workload
 
 
 def test_table_is_aligned_and_fits(bpf, tmp_path):
@@ -72,12 +72,14 @@ def test_a_wrong_pid_leaves_an_earlier_recording_alone(tmp_path):
     assert (tmp_path / "out").read_text() == "earlier"
 
 
-def test_a_closed_pipe_ends_it_quietly(bpf, waiting_poly, spawn):
+def test_a_closed_pipe_ends_it_quietly(bpf, waiting_poly, spawn, tmp_path):
     target = waiting_poly(*workload("on_cue"))
-    collector = spawn(POLYSTAT, "-p", target.pid, "-i", "20ms", stderr=subprocess.PIPE)
+    collector = spawn(POLYSTAT, "-p", target.pid, "-i", "20ms", "-o", tmp_path / "out",
+                      stderr=subprocess.PIPE)
     collector.stdout.readline()
     collector.stdout.close()
     assert collector.wait(60) == 0 and collector.stderr.read() == ""
+    assert read_records(tmp_path / "out").one("summary")["ended"] == "detached"
 
 
 def test_a_full_standard_output_is_an_error():

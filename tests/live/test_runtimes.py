@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from support import (AS_NOBODY, POLY, ROOT, Records, counts, cue, finish, growth, link_statically,
-                     polystat, printed_counts, read_records, record, workload)
+from support import (AS_NOBODY, POLY, POLYSTAT, ROOT, Records, counts, cue, finish, growth,
+                     link_statically, polystat, printed_counts, read_records, record, wait_for,
+                     workload)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -94,6 +95,19 @@ def test_probes_leave_a_file_before_it_is_overwritten(programs, tmp_path):
     records, result = record(tmp_path / "out", ["sh", "-c", script], "--runtime", program)
     assert printed_counts(result.stdout)
     assert records.one("process")["late"] and records.of("pause", cause="explicit")
+
+
+def test_a_process_that_loses_its_probes_shows_no_zeroes(programs, waiting_poly, tmp_path):
+    program, path = shutil.copy(programs["pie"], tmp_path / "program"), tmp_path / "out"
+    wrapper = waiting_poly(POLYSTAT, "--format", "none", "-i", "20ms", "-o", path, "--", program,
+                           stderr=subprocess.PIPE)
+    wait_for(lambda: read_records(path).of("sample", major_count=1), "a collection")
+    os.utime(program)
+    sample = wait_for(lambda: read_records(path).of("sample", major_count=None), "nulls")[0]
+    assert sample["pause_ns"] is None and sample["allocated_bytes"] is None and sample["cpu_ns"] > 0
+    (notice,) = wrapper.communicate("quit\n", 60)[1].splitlines()
+    assert "probes were removed" in notice
+    assert read_records(path).one("summary")["incomplete"] in notice
 
 
 def test_attaching_at_once_waits_for_the_runtime(spawn):

@@ -29,6 +29,7 @@ static struct {
 struct outputs {
     struct output display, recording;
     struct live_table table;
+    char *display_error; // once set, nothing more is displayed
 };
 
 static int add_pids(const struct option_spec *option, const char *text)
@@ -69,12 +70,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static int write_record(void *context, const struct record *record)
+static int display_record(struct outputs *outputs, const struct record *record)
 {
-    struct outputs *outputs = context;
-
-    if (settings.recording && output_record(&outputs->recording, record) < 0)
-        return -1;
     switch (settings.format) {
     case FORMAT_TABLE:
         return live_table_write(&outputs->table, record);
@@ -88,15 +85,32 @@ static int write_record(void *context, const struct record *record)
     }
 }
 
+// A display that fails must not cost the recording its end.
+static int write_record(void *context, const struct record *record)
+{
+    struct outputs *outputs = context;
+
+    if (settings.recording && output_record(&outputs->recording, record) < 0)
+        return -1;
+    if (!outputs->display_error && display_record(outputs, record) < 0)
+        outputs->display_error = xstrdup(error_message());
+    return 0;
+}
+
 static int flush_outputs(void *context)
 {
     struct outputs *outputs = context;
 
-    return output_flush(&outputs->recording) < 0 ? -1 : output_flush(&outputs->display);
+    if (output_flush(&outputs->recording) < 0)
+        return -1;
+    if (!outputs->display_error && output_flush(&outputs->display) < 0)
+        outputs->display_error = xstrdup(error_message());
+    return 0;
 }
 
 static void release_outputs(struct outputs *outputs)
 {
+    free(outputs->display_error);
     live_table_release(&outputs->table);
     output_release(&outputs->display);
     output_release(&outputs->recording);
@@ -125,12 +139,15 @@ static int choose_scope(const struct arguments *arguments)
 }
 
 // `child` is NULL when there is no command.
-static int collect(struct collector *collector, struct child *child)
+static int collect(struct collector *collector, const struct outputs *outputs, struct child *child)
 {
     int64_t deadline_ns = settings.duration_ns ? monotonic_ns() + settings.duration_ns : UNKNOWN;
 
     while (child ? !child_poll(child) : !signals_received()) {
         if (collecting.scope == SCOPE_PIDS && collector_status(collector).processes == 0)
+            break;
+        // The command runs on in any case, so its recording does too.
+        if (outputs->display_error && !(child && settings.recording))
             break;
         signals_wait(collector_fd(collector), deadline_ns);
         if (known(deadline_ns) && monotonic_ns() >= deadline_ns)
@@ -138,7 +155,12 @@ static int collect(struct collector *collector, struct child *child)
         if (collector_step(collector) < 0)
             return -1;
     }
-    return collector_finish(collector);
+    if (collector_finish(collector) < 0)
+        return -1;
+    // A closed pipe is a reader that has seen enough, as `head` does.
+    if (outputs->display_error && !outputs->display.pipe_closed)
+        return fail("%s", outputs->display_error);
+    return 0;
 }
 
 // A recording that cannot go on is no reason to kill the command, or to abandon it.
@@ -152,7 +174,7 @@ static int run_command(struct collector **collector, const struct outputs *outpu
         return status;
     }
 
-    bool failed = collect(*collector, &child) < 0 && !outputs->display.pipe_closed;
+    bool failed = collect(*collector, outputs, &child) < 0;
     if (failed)
         notice("%s", error_message());
     collector_close(TAKE(*collector));
@@ -184,17 +206,11 @@ static int trace(const struct arguments *arguments)
         (settings.recording && (outputs.recording.fd = invoker_create(settings.recording)) < 0))
         return -1;
     signals_catch();
-    if (collector_open(&collecting, sink, &collector) == 0) {
-        if (arguments->command)
-            return signals_received() ? 128 + signals_received()
-                                      : run_command(&collector, &outputs);
-        if (collect(collector, NULL) == 0)
-            return EXIT_OK;
-    }
-    if (!outputs.display.pipe_closed || arguments->command)
+    if (collector_open(&collecting, sink, &collector) < 0)
         return -1;
-    // The reader has seen enough, as `head` does. The recording still gets what is pending.
-    return output_flush(&outputs.recording) < 0 ? -1 : EXIT_OK;
+    if (arguments->command)
+        return signals_received() ? 128 + signals_received() : run_command(&collector, &outputs);
+    return collect(collector, &outputs, NULL) < 0 ? -1 : EXIT_OK;
 }
 
 const struct command trace_command = {

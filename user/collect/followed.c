@@ -25,7 +25,7 @@ struct followed *followed_new(pid_t pid, struct runtime *runtime, struct target 
     followed->probed = !runtime->unprobed_because;
     followed->target = TAKE_VALUE(*target, NO_TARGET);
     followed->began_ns = began_ns;
-    followed->peak_rss_bytes = UNKNOWN;
+    followed->peak_rss_bytes = followed->phase = UNKNOWN;
     runtime->users++;
     schema_clear(totals_fields, &followed->totals);
     schema_clear(stats_fields, &followed->stats);
@@ -111,10 +111,12 @@ bool followed_refresh(struct followed *followed)
         refresh_without_kernel(followed);
         read_peak_rss(followed);
     }
-    if (!target_read_stats(&followed->target, &stats, &pool))
-        return false;
-    keep_stats(followed, &stats, &pool);
-    return true;
+
+    bool has_stats = target_read_stats(&followed->target, &stats, &pool);
+    if (has_stats)
+        keep_stats(followed, &stats, &pool);
+    followed->phase = target_read_phase(&followed->target, &followed->stats);
+    return has_stats;
 }
 
 void followed_set_last_stats(struct followed *followed, const uint8_t *block, size_t size)
@@ -191,7 +193,8 @@ static void merge_probes(struct followed *followed, const struct process *entry,
     memcpy(totals->safepoint_histogram, gc->safepoint_histogram, sizeof gc->safepoint_histogram);
     totals->gc_runqueue_wait_ns = gc->runqueue_wait_ns;
     raise_to(&totals->gc_cpu_ns,
-             gc->running_ns + entry->cpu_correction_ns[SIDE_GC] + open_stop_cpu_ns(entry, now));
+             gc->running_ns + entry->cpu_correction_ns[SIDE_GC] +
+                 (followed_lost_probes(followed) ? 0 : open_stop_cpu_ns(entry, now)));
 
     if (!entry->single_threaded && (!entry->allocation_gap || gc->allocated))
         raise_to(&totals->allocated_bytes, gc->allocated);
@@ -247,12 +250,27 @@ static void describe_progress(const struct followed *followed, const struct proc
         pause->age_ns = MAX(now - (int64_t)entry->requested_ns, 0);
         return;
     }
-    // No probe has fired, so a stop that the runtime shows began before we came.
-    pause->phase = target_read_phase(&followed->target, &followed->stats);
+    // No probe had fired even after the phase was read, so that stop began before we came.
+    pause->phase = followed->phase;
     if (watched && known(pause->phase)) {
         pause->age_ns = now - followed->began_ns;
         pause->began_unseen = true;
     }
+}
+
+// The other totals have stopped growing, which would read as a process that no longer collects.
+static void keep_only_scheduler_totals(struct totals *totals)
+{
+    struct totals all = *totals;
+
+    schema_clear(totals_fields, totals);
+    totals->observed_ns = all.observed_ns;
+    totals->cpu_ns = all.cpu_ns;
+    memcpy(totals->state_ns, all.state_ns, sizeof all.state_ns);
+    totals->switches = all.switches;
+    totals->minor_faults = all.minor_faults;
+    totals->major_faults = all.major_faults;
+    totals->lost_events = all.lost_events;
 }
 
 void followed_sample(struct followed *followed, const struct process *entry, bool fresh_stats,
@@ -267,13 +285,16 @@ void followed_sample(struct followed *followed, const struct process *entry, boo
     record->pid = followed->pid;
     if (fresh_stats)
         sample->stats = followed->stats;
-    if (fresh_stats && entry && !followed->runtime->unprobed_because)
+    describe_progress(followed, entry, now, &sample->pause);
+    followed->began_in_pause |= sample->pause.began_unseen == true;
+    if (fresh_stats && entry && !followed->runtime->unprobed_because && !known(followed->phase))
         add_recent_allocation(followed, entry);
     for (size_t state = 0; entry && state < STATE_COUNT; state++)
         sample->threads[state] =
             followed->clocks[0][state].count + followed->clocks[1][state].count;
     sample->totals = followed->totals;
-    describe_progress(followed, entry, now, &sample->pause);
+    if (followed_lost_probes(followed))
+        keep_only_scheduler_totals(&sample->totals);
     sample->rss_bytes = proc_rss_bytes(followed->target.directory);
     raise_to(&followed->peak_rss_bytes, sample->rss_bytes);
 }
@@ -298,8 +319,10 @@ static const char *why_incomplete(const struct followed *followed, const struct 
 {
     if (entry && entry->lost_threads)
         return "the thread table was full, so some threads are not counted";
-    if (followed->probed && followed->runtime->unprobed_because)
+    if (followed_lost_probes(followed))
         return followed->runtime->unprobed_because;
+    if (followed->began_in_pause)
+        return "we attached during a pause, so the pause, GC and allocation totals fall short";
     if (!followed->probed)
         return ended == ENDED_DETACHED ? NULL
                                        : "collections after the last reading are not counted";

@@ -17,6 +17,7 @@ struct followed {
     bool in_kernel, probed; // whether the scheduler programs, and the uprobes, cover it
     bool hidden;            // the filter refused it
     bool has_ended;
+    bool began_in_pause; // one that the probes came too late for
     int times_missing;
     int64_t began_ns, read_ns, threads_reported_ns;
     uint64_t next_pause, stop_clock;
@@ -26,12 +27,19 @@ struct followed {
     struct unwrapped_clock clocks[2][STATE_COUNT];
     int64_t peak_rss_bytes;
 
+    int64_t phase;      // as last read from the runtime; UNKNOWN outside a pause
     struct stats stats; // as last read
     struct pool stats_pool;
     // For totals that come from cumulative counters: their values when we began.
     struct stats first_stats;
     int64_t first_cpu_ns, first_minor_faults, first_major_faults;
 };
+
+// Whether it had probes, and they have since been removed.
+static inline bool followed_lost_probes(const struct followed *followed)
+{
+    return followed->probed && followed->runtime->unprobed_because;
+}
 
 // `from_start` says that all the process has done counts as observed.
 struct followed *followed_new(pid_t pid, struct runtime *runtime, struct target *target,

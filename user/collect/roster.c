@@ -198,6 +198,8 @@ int roster_sample(struct collector *collector, struct followed *followed)
     }
     if (followed->hidden)
         return 0;
+    if (followed_lost_probes(followed))
+        say_once(collector, followed->runtime->unprobed_because);
     followed_sample(followed, followed->in_kernel ? &entry : NULL, fresh_stats, &record);
     // It is exiting, and its summary is near.
     if (!known(record.sample.rss_bytes)) {

@@ -15,7 +15,7 @@
 struct live_process {
     struct totals totals;
     int64_t longest_pause_ns;
-    bool sampled;
+    bool sampled, in_unseen_pause;
 };
 
 // Cuts what does not fit.
@@ -96,6 +96,10 @@ static int print_sample(struct live_table *table, struct live_process *live,
     if (known(sample->pause.age_ns))
         now.pause_ns = known_sum(now.pause_ns, sample->pause.age_ns);
     live->totals = now;
+    // One that we did not see begin has no end either, and never reaches the totals.
+    if (TAKE_VALUE(live->in_unseen_pause, sample->pause.began_unseen == true) &&
+        !live->in_unseen_pause)
+        before.pause_ns = UNKNOWN;
     if (!TAKE_VALUE(live->sampled, true))
         return 0;
 
@@ -154,10 +158,25 @@ static char *describe_ending(const struct summary_record *summary)
     }
 }
 
+// The recorded totals hold only pauses that have ended.
+static struct totals with_open_pause(const struct summary_record *summary)
+{
+    const struct pause_in_progress *pause = &summary->pause;
+    struct totals totals = summary->totals;
+
+    if (!known(pause->age_ns))
+        return totals;
+    totals.pause_ns = known_sum(totals.pause_ns, pause->age_ns);
+    totals.max_pause_ns = MAX(totals.max_pause_ns, pause->age_ns);
+    if (pause->phase == PHASE_SAFEPOINT)
+        totals.safepoint_ns = known_sum(totals.safepoint_ns, pause->age_ns);
+    return totals;
+}
+
 static int print_summary(struct live_table *table, const struct record *record)
 {
     const struct summary_record *summary = &record->summary;
-    const struct totals *totals = &summary->totals;
+    const struct totals all = with_open_pause(summary), *totals = &all;
     AUTO_FREE char *ending = describe_ending(summary);
 
     table->rows_since_titles = 0;
