@@ -19,7 +19,8 @@
 #define OUTER_CHUNKS 6
 #define READS_PER_SAMPLE 4096
 
-#define SEEN_BITS 6
+#define SEEN_BITS 7
+#define DATA_PAGE_BITS 8
 #define OBJECT_HINT_BITS 14
 #define LARGEST_FRAME (sizeof(struct frame) + CODE_NAME_LIMIT)
 // The last frame must always have room to say that there was no more.
@@ -40,6 +41,7 @@ struct walk {
     struct ml_thread thread;
     struct code_reader code;
     struct seen_word seen[1 << SEEN_BITS];
+    __u64 data_pages[1 << DATA_PAGE_BITS]; // each from page_in_walk()
     __u64 words[STACK_CHUNK_WORDS];
     struct sample sample;
 };
@@ -126,25 +128,62 @@ __noinline int add_function(struct walk *walk, __u64 address)
     return result != CODE_NONE;
 }
 
+// The length word of a tuple, a closure or a reference. No instruction ends in so many zeroes.
+INLINE bool is_small_data_header(__u64 before)
+{
+    return (before & ~((__u64)OBJECT_PASSING_FLAGS << 56)) - 1 < 0xff;
+}
+
+// Names a page for this walk only, as the heap's pages can later be mapped again for code.
+INLINE __u64 page_in_walk(const struct walk *walk, __u64 address)
+{
+    return address / PAGE_BYTES | (__u64)walk->number << 35;
+}
+
+INLINE __u64 *data_page_slot(struct walk *walk, __u64 word)
+{
+    return &walk->data_pages[hash_address(word / PAGE_BYTES, DATA_PAGE_BITS)];
+}
+
+INLINE struct seen_word *seen_slot(struct walk *walk, __u64 word)
+{
+    return &walk->seen[hash_address(word, SEEN_BITS)];
+}
+
+// Reads and calls are most of the cost, and this spares nearly all words both.
+INLINE bool may_add_frame(struct walk *walk, __u64 word)
+{
+    if (!is_high_address(word) && !in_program(walk, word))
+        return false;
+    if (!(word & 7) && *data_page_slot(walk, word) == page_in_walk(walk, word))
+        return false;
+
+    const struct seen_word *seen = seen_slot(walk, word);
+    return seen->word != word || seen->walk != walk->number || seen->place != walk->last_place;
+}
+
 // Returns false when the walk must stop.
 __noinline int visit_word(struct walk *walk, __u64 word)
 {
     if (!walk)
         return false;
-    if ((!is_high_address(word) && !in_program(walk, word)) || on_ml_stack(&walk->thread, word))
+    if (on_ml_stack(&walk->thread, word))
         return true;
     if (is_exhausted(walk))
         return false;
 
-    struct seen_word *seen = &walk->seen[bounded(hash_address(word, SEEN_BITS), 1 << SEEN_BITS)];
+    struct seen_word *seen = seen_slot(walk, word);
     if (seen->word == word && seen->walk == walk->number) {
-        if (seen->place != walk->last_place)
-            add_frame(walk, FRAME_KIND_REPEAT, seen->place, 0);
+        add_frame(walk, FRAME_KIND_REPEAT, seen->place, 0);
         return true;
     }
+    if (!code_read(&walk->code, &walk->code.word, sizeof walk->code.word, word - 8))
+        return true;
+    // Only in the program can code and data share a page.
+    if (!(word & 7) && !in_program(walk, word) && is_small_data_header(walk->code.word))
+        *data_page_slot(walk, word) = page_in_walk(walk, word);
     // A call can be an object's last instruction, so the byte before is the one to look up.
-    if (code_read(&walk->code, &walk->code.word, sizeof walk->code.word, word - 8) &&
-        code_ends_in_call(walk->code.word) && add_function(walk, word - 1))
+    if (code_ends_in_call(walk->code.word) && add_function(walk, word - 1))
         *seen = (struct seen_word){word, walk->number, walk->last_place};
     return true;
 }
@@ -162,7 +201,7 @@ __noinline int visit_chunk(struct walk *walk, __u64 address)
     if (bpf_probe_read_user(walk->words, size, (void *)address))
         return false;
     for (unsigned i = 0; i < STACK_CHUNK_WORDS; i++)
-        if (!visit_word(walk, walk->words[i]))
+        if (may_add_frame(walk, walk->words[i]) && !visit_word(walk, walk->words[i]))
             return false;
     return true;
 }

@@ -41,6 +41,7 @@ struct code_reader {
     char name[CODE_NAME_LIMIT];
 
     __u64 word, chunk[CODE_CHUNK_WORDS];
+    __u64 string[2]; // what precedes a name's characters: a length word, and their number
 };
 
 #define CODE_INLINE static inline __attribute__((always_inline, unused))
@@ -109,15 +110,14 @@ CODE_FUNCTION int code_read_name(struct code_reader *reader)
         return CODE_NONE;
 
     __u64 word_bytes = code_word_bytes(reader);
-    if (!code_read(reader, &reader->word, sizeof reader->word, reader->name_address - 8))
+    if (!code_read(reader, reader->string, sizeof reader->string, reader->name_address - 8))
         return CODE_UNREAD;
-    __u64 words = object_words(reader, reader->word, OBJECT_BYTES);
+    __u64 words = object_words(reader, reader->string[0], OBJECT_BYTES);
     if (!words)
         return CODE_NONE;
-    if (!code_read_word(reader, reader->name_address))
-        return CODE_UNREAD;
 
-    __u64 size = reader->word, room = (words - 1) * word_bytes;
+    __u64 size = reader->heap_base ? (__u32)reader->string[1] : reader->string[1];
+    __u64 room = (words - 1) * word_bytes;
     if (size > room || room - size >= word_bytes)
         return CODE_NONE;
     if (size == 0)

@@ -29,7 +29,8 @@ WORK = {
 }
 FOREVER = COMPILE + """fun again () = let val input = TextIO.openString source in PolyML.compiler
     (fn () => TextIO.input1 input, [PolyML.Compiler.CPOutStream ignore]) () end;
-    fun loop rest = (again (); OS.Process.sleep (Time.fromSeconds rest); loop rest);"""
+    fun loop rest : unit =
+      (again (); OS.Process.sleep (Time.fromSeconds rest); loop rest);"""
 
 
 def script(directory: Path, text: str) -> list[str]:
