@@ -3,6 +3,7 @@
 Run it with `make bench`. Arguments choose among: accounted, wall, unrelated, collector, start.
 docs/overhead.md explains the figures.
 """
+import functools
 import json
 import os
 import random
@@ -33,8 +34,10 @@ def medians(figures: dict[str, list[float]], form: str) -> dict[str, str]:
     return {tool: form.format(statistics.median(values)) for tool, values in figures.items()}
 
 
-def trap_ns(scratch: Path) -> float:
-    """What a hit costs when its program does nothing."""
+@functools.cache
+def empty_probe(scratch: Path) -> tuple[float, float]:
+    """For a program that does nothing: what a hit costs, and the run time that the kernel reports,
+    which is that of reading its clock. Both in nanoseconds."""
     trap = scratch / "trap"
     subprocess.run(["cc", "-O2", ROOT / "tests/bench/trap.c", "-o", trap], check=True)
 
@@ -43,13 +46,17 @@ def trap_ns(scratch: Path) -> float:
 
     unprobed = call_ns()
     script = f'uprobe:{trap}:probed {{}} interval:ms:100 {{ printf("attached\\n"); }}'
-    with started(["bpftrace", "-e", script], "attached", signal.SIGINT):
-        return call_ns() - unprobed
+    with started(["bpftrace", "-e", script], "attached", signal.SIGINT) as tracer:
+        trap_ns = call_ns() - unprobed
+        with timing_bpf():
+            call_ns()
+        (empty,) = (p for p in programs(tracer.pid) if p.is_uprobe)
+    print(f"(A trap takes {trap_ns:.0f} ns. Timing a program adds {empty.ns / empty.runs:.0f} ns.)")
+    return trap_ns, empty.ns / empty.runs
 
 
 def accounted(scratch: Path) -> None:
-    trap = trap_ns(scratch)
-    print(f"A probe's trap takes {trap:.0f} ns")
+    trap_ns, clock_ns = empty_probe(scratch)
     for workload in WORKLOADS:
         shares: dict[str, list[float]] = {tool: [] for tool in TRACERS}
         for _ in range(ROUNDS):
@@ -57,7 +64,8 @@ def accounted(scratch: Path) -> None:
                 with target(workload) as process, observer(tool, process.pid, scratch / "r") as pid:
                     with timing_bpf():
                         seconds = work(process)
-                    cost_ns = sum(p.ns + p.is_uprobe * p.runs * trap for p in programs(pid))
+                    cost_ns = sum(p.ns + p.runs * (p.is_uprobe * trap_ns - clock_ns)
+                                  for p in programs(pid))
                 shares[tool].append(cost_ns / 1e9 / seconds)
         row(f"Accounted cost, {workload}", medians(shares, "{:.2%}"))
 
@@ -85,6 +93,7 @@ def wall(scratch: Path) -> None:
 
 
 def unrelated(scratch: Path) -> None:
+    _, clock_ns = empty_probe(scratch)
     each: dict[str, list[float]] = {tool: [] for tool in TRACERS}
     for _ in range(ROUNDS):
         for tool in TRACERS:
@@ -93,7 +102,7 @@ def unrelated(scratch: Path) -> None:
                 with timing_bpf():
                     work(stranger)
                 (switch,) = (p for p in programs(pid) if p.name.endswith("switch"))
-                each[tool].append(switch.ns / switch.runs)
+                each[tool].append(switch.ns / switch.runs - clock_ns)
     row("BPF time per unrelated switch", medians(each, "{:.0f} ns"))
 
 
