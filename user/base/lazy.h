@@ -7,6 +7,6 @@ void *lazy_function(const char *library, const char *name);
 
 #define LAZY(library, function)                                                                    \
     ({                                                                                             \
-        static __typeof__(&(function)) _Atomic found;                                              \
+        static _Thread_local __typeof__(&(function)) found;                                        \
         found ? found : (found = lazy_function(library, #function));                               \
     })
