@@ -63,7 +63,13 @@ struct kernfs_node {
     const char *name;
 };
 
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
 struct cgroup {
+    struct cgroup_subsys_state self;
     struct kernfs_node *kn;
 };
 

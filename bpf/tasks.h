@@ -5,6 +5,7 @@
 
 #define MAX_ANCESTORS 128
 #define MAX_GC_THREADS 512
+#define MAX_CGROUP_NAMES 12
 
 // The task's id in the collector's PID namespace, or 0 if it has none there. This and the next
 // two are global functions, which the verifier checks once rather than at every call.
@@ -88,6 +89,28 @@ INLINE bool is_first_meeting(const struct task_struct *task)
     return before != *met;
 }
 
+INLINE void note_cgroup(struct identity *identity, const struct task_struct *task)
+{
+    struct cgroup *group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    for (unsigned depth = 0; depth < MAX_CGROUP_NAMES; depth++) {
+        struct cgroup *parent = BPF_CORE_READ(group, self.parent, cgroup);
+        __u64 used = READ_ONCE(identity->cgroup_names_size) & (CGROUP_NAMES_SIZE - 1);
+        if (!parent) {
+            identity->cgroup_is_whole = true;
+            return;
+        }
+
+        long size =
+            bpf_probe_read_kernel_str(identity->cgroup_names + used, CGROUP_NAMES_SIZE - used,
+                                      BPF_CORE_READ(group, kn, name));
+        if (size <= 0 || used + size >= CGROUP_NAMES_SIZE)
+            return;
+        identity->cgroup_names_size = used + size;
+        group = parent;
+    }
+}
+
 // Returns NULL if it is there already, or there is no room.
 INLINE struct process *add_process(const struct task_struct *task, __u32 runtime_id, __u64 now)
 {
@@ -109,8 +132,7 @@ INLINE struct process *add_process(const struct task_struct *task, __u32 runtime
     identity->ppid = visible_pid(task->real_parent);
     identity->uid = BPF_CORE_READ(task, real_cred, uid.val);
     bpf_probe_read_kernel_str(identity->name, NAME_SIZE, task->group_leader->comm);
-    bpf_probe_read_kernel_str(identity->cgroup_name, CGROUP_NAME_SIZE,
-                              BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
+    note_cgroup(identity, task);
     return process;
 }
 

@@ -190,12 +190,14 @@ struct gc_totals {
 };
 
 #define ARGUMENTS_SIZE 512
-#define CGROUP_NAME_SIZE 96
+#define CGROUP_NAMES_SIZE 256
 
 // Kept here because a short-lived process can be gone from /proc before the collector looks.
 struct identity {
     __u32 pid, ppid, uid, arguments_size;
-    char name[NAME_SIZE], cgroup_name[CGROUP_NAME_SIZE], arguments[ARGUMENTS_SIZE];
+    // The cgroup's names, innermost first and each with its NUL, and whether they reach the root.
+    __u32 cgroup_names_size, cgroup_is_whole;
+    char name[NAME_SIZE], cgroup_names[CGROUP_NAMES_SIZE], arguments[ARGUMENTS_SIZE];
 };
 
 #define STATS_IDS_READ 26

@@ -202,18 +202,23 @@ def container_cgroup():
     mount = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.M)[1]
     own = re.search(r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.M)[1]
     group = Path(mount, own, f"docker-{os.urandom(32).hex()}.scope")
-    group.mkdir()
+    (group / "payload").mkdir(parents=True)
     yield group
     wait_for(lambda: "populated 0" in (group / "cgroup.events").read_text(), "the cgroup to empty")
+    (group / "payload").rmdir()
     group.rmdir()
 
 
 def test_filter_and_labels_of_cgroups(container_cgroup, host, blink):
     name = container_cgroup.name
-    agent = host.serve("--runtime", blink, "--group-by", "unit,container", "--cgroup", f"*/{name}")
-    join = ("sh", "-ec", 'echo 0 > "$0/cgroup.procs"; exec "$@"', container_cgroup)
+    join = ("sh", "-ec", 'echo 0 > "$0/payload/cgroup.procs"; exec "$@"', container_cgroup)
+    path = re.search(r"^0::(.*)/payload", host.run(*join, "cat", "/proc/self/cgroup"), re.M)[1]
+    agent = host.serve("--runtime", blink, "--group-by", "unit,container", "--cgroup", path)
     host.run(blink)
     host.waiting(*join, *workload("on_cue"))
+    os.kill(agent.pid, signal.SIGSTOP)  # so that this one has gone before the agent looks
     host.run(*join, blink)
+    os.kill(agent.pid, signal.SIGCONT)
+    agent.process.send_signal(signal.SIGCONT)
     assert agent.when("processes_ended_total", 1).select("processes_found_total") == [
         ({"unit": name, "container": name[len("docker-"):][:12]}, 2)]

@@ -60,6 +60,16 @@ void describe_host(const struct collector_options *options, struct record *recor
     }
 }
 
+static const char *cgroup_path(const struct identity *identity, struct pool *pool)
+{
+    const char *name = identity->cgroup_names, *path = "";
+    const char *end = name + MIN(identity->cgroup_names_size, CGROUP_NAMES_SIZE);
+
+    for (; name < end; name += strnlen(name, end - name) + 1)
+        path = pool_keep(pool, xformat("/%s%s", keep_printable(pool, name, end - name), path));
+    return identity->cgroup_is_whole ? path : pool_keep(pool, xformat("...%s", path));
+}
+
 static void describe_from_kernel(const struct process *entry, struct process_record *process,
                                  struct pool *pool)
 {
@@ -75,9 +85,8 @@ static void describe_from_kernel(const struct process *entry, struct process_rec
         process->command = pool_keep(
             pool, command_from_arguments(identity.arguments,
                                          MIN(identity.arguments_size, sizeof identity.arguments)));
-    if (!process->cgroup && identity.cgroup_name[0])
-        process->cgroup = pool_keep(
-            pool, xformat(".../%s", keep_printable(pool, identity.cgroup_name, CGROUP_NAME_SIZE)));
+    if (!process->cgroup && identity.cgroup_names_size)
+        process->cgroup = cgroup_path(&identity, pool);
 }
 
 static void describe_from_proc(const struct target *target, struct process_record *process,
