@@ -7,7 +7,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libbpf libelf libtasn1 json-c zlib libprotobuf-c libmicrohttpd
+LIBRARIES := libbpf libelf libtasn1 json-c zlib libprotobuf-c
 # These two are loaded on demand: see user/base/lazy.h.
 soname = $(shell objdump -p $$($(CC) -print-file-name=$1.so) | sed -n 's/^ *SONAME *//p')
 LIBXML2 := $(call soname,libxml2)

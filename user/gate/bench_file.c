@@ -202,6 +202,11 @@ static void write_object(json_object *object, int depth, FILE *out)
 {
     const char *separator = depth ? "{" : "{\n  ";
 
+    // An item of which nothing is known is null.
+    if (!object) {
+        fputs("null", out);
+        return;
+    }
     json_object_object_foreach (object, key, value) {
         fprintf(out, "%s\"%s\": ", TAKE_VALUE(separator, depth ? ", " : ",\n  "), key);
         if (!is_list_of_objects(value)) {

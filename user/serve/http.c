@@ -1,8 +1,8 @@
 #include "serve/http.h"
 
 #include "base/version.h"
+#include "serve/lazy_http.h"
 
-#include <microhttpd.h>
 #include <string.h>
 #include <zlib.h>
 
