@@ -1,7 +1,8 @@
 // From the words of an ML stack to named frames.
 //
-// Names are read here, while the thread stands still in its code, and nothing but checked hints
-// outlives a sample. So a name cannot be stale, and needs nothing of a process that has exited.
+// Names are read here, while the thread stands still in its code. Only checked hints, and names in
+// the executable, whose code is never freed, outlive a sample. So a name cannot be stale, and needs
+// nothing of a process that has exited.
 #pragma once
 
 #include "sample.h"
@@ -22,6 +23,8 @@
 #define SEEN_BITS 7
 #define DATA_PAGE_BITS 8
 #define OBJECT_HINT_BITS 14
+#define LASTING_NAME_BITS 12
+#define LASTING_NAME_WORDS 15
 #define LARGEST_FRAME (sizeof(struct frame) + CODE_NAME_LIMIT)
 // The last frame must always have room to say that there was no more.
 #define FRAME_BYTES_USABLE (SAMPLE_FRAME_BYTES - LARGEST_FRAME - sizeof(struct frame))
@@ -53,6 +56,21 @@ struct {
     __type(key, __u32);
     __type(value, __u32);
 } object_hints SEC(".maps");
+
+// The function of a return address in the executable.
+struct lasting_name {
+    struct process_key process;
+    __u64 word, start;
+    __u32 busy, size;
+    __u64 name[LASTING_NAME_WORDS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1 << LASTING_NAME_BITS);
+    __type(key, __u32);
+    __type(value, struct lasting_name);
+} lasting_names SEC(".maps");
 
 INLINE __u32 hash_address(__u64 address, unsigned bits)
 {
@@ -103,6 +121,20 @@ INLINE int find_code(struct code_reader *code, __u64 address)
     return result;
 }
 
+// Adds the function that the code reader has found, unless it is the latest frame already.
+INLINE void add_name(struct walk *walk)
+{
+    __u64 size = bounded(walk->code.name_size, CODE_NAME_LIMIT + 1);
+
+    if (walk->code.start == walk->last_start)
+        return;
+
+    struct frame *frame = add_frame(walk, FRAME_KIND_NAME, size, size);
+    if (frame)
+        bpf_probe_read_kernel(frame + 1, size, walk->code.name);
+    walk->last_start = walk->code.start;
+}
+
 // Returns whether the address is in ML code. If so, the latest frame is now its function.
 __noinline int add_function(struct walk *walk, __u64 address)
 {
@@ -113,11 +145,8 @@ __noinline int add_function(struct walk *walk, __u64 address)
     struct frame *frame;
     int result = find_code(code, address);
 
-    if (result == CODE_NAMED && code->start != walk->last_start) {
-        __u64 size = bounded(code->name_size, CODE_NAME_LIMIT + 1);
-        if ((frame = add_frame(walk, FRAME_KIND_NAME, size, size)))
-            bpf_probe_read_kernel(frame + 1, size, code->name);
-        walk->last_start = code->start;
+    if (result == CODE_NAMED) {
+        add_name(walk);
     } else if (result == CODE_UNREAD && code->reads_left > 0) {
         struct unread_frame unread = {address, code->name_address};
         if ((frame = add_frame(walk, FRAME_KIND_UNREAD, sizeof unread, sizeof unread)))
@@ -126,6 +155,61 @@ __noinline int add_function(struct walk *walk, __u64 address)
         add_frame(walk, FRAME_KIND_NAMELESS, 0, 0);
     }
     return result != CODE_NONE;
+}
+
+// Returns the word's slot, locked, or NULL. It never waits.
+INLINE struct lasting_name *take_lasting_name(const struct walk *walk, __u64 word)
+{
+    __u32 key = hash_address(word + walk->sample.process.tgid, LASTING_NAME_BITS);
+    struct lasting_name *slot =
+        in_program(walk, word) ? bpf_map_lookup_elem(&lasting_names, &key) : NULL;
+
+    return slot && !__sync_lock_test_and_set(&slot->busy, 1) ? slot : NULL;
+}
+
+INLINE void release_lasting_name(struct lasting_name *slot)
+{
+    asm volatile("" ::: "memory");
+    slot->busy = 0;
+}
+
+INLINE bool add_lasting_name(struct walk *walk, __u64 word)
+{
+    struct lasting_name *slot = take_lasting_name(walk, word);
+
+    if (!slot)
+        return false;
+
+    const struct process_key *process = &walk->sample.process;
+    bool known = slot->word == word && slot->process.tgid == process->tgid &&
+                 slot->process.start_ns == process->start_ns &&
+                 slot->process.exec_id == process->exec_id;
+    if (known) {
+        walk->code.start = slot->start;
+        walk->code.name_size = slot->size;
+        __builtin_memcpy((__u64 *)walk->code.name, slot->name, sizeof slot->name);
+    }
+    release_lasting_name(slot);
+    if (known)
+        add_name(walk);
+    return known;
+}
+
+// Keeps what add_function() has just found, if that is a name.
+INLINE void keep_lasting_name(struct walk *walk, __u64 word)
+{
+    struct lasting_name *slot = walk->last_start && walk->code.name_size <= sizeof slot->name
+                                    ? take_lasting_name(walk, word)
+                                    : NULL;
+
+    if (!slot)
+        return;
+    slot->process = walk->sample.process;
+    slot->word = word;
+    slot->start = walk->code.start;
+    slot->size = walk->code.name_size;
+    __builtin_memcpy(slot->name, (__u64 *)walk->code.name, sizeof slot->name);
+    release_lasting_name(slot);
 }
 
 // The length word of a tuple, a closure or a reference. No instruction ends in so many zeroes.
@@ -162,6 +246,20 @@ INLINE bool may_add_frame(struct walk *walk, __u64 word)
     return seen->word != word || seen->walk != walk->number || seen->place != walk->last_place;
 }
 
+INLINE bool add_if_return_address(struct walk *walk, __u64 word)
+{
+    if (!code_read(&walk->code, &walk->code.word, sizeof walk->code.word, word - 8))
+        return false;
+    // Only in the program can code and data share a page.
+    if (!(word & 7) && !in_program(walk, word) && is_small_data_header(walk->code.word))
+        *data_page_slot(walk, word) = page_in_walk(walk, word);
+    // A call can be an object's last instruction, so the byte before is the one to look up.
+    if (!code_ends_in_call(walk->code.word) || !add_function(walk, word - 1))
+        return false;
+    keep_lasting_name(walk, word);
+    return true;
+}
+
 // Returns false when the walk must stop.
 __noinline int visit_word(struct walk *walk, __u64 word)
 {
@@ -177,13 +275,7 @@ __noinline int visit_word(struct walk *walk, __u64 word)
         add_frame(walk, FRAME_KIND_REPEAT, seen->place, 0);
         return true;
     }
-    if (!code_read(&walk->code, &walk->code.word, sizeof walk->code.word, word - 8))
-        return true;
-    // Only in the program can code and data share a page.
-    if (!(word & 7) && !in_program(walk, word) && is_small_data_header(walk->code.word))
-        *data_page_slot(walk, word) = page_in_walk(walk, word);
-    // A call can be an object's last instruction, so the byte before is the one to look up.
-    if (code_ends_in_call(walk->code.word) && add_function(walk, word - 1))
+    if (add_lasting_name(walk, word) || add_if_return_address(walk, word))
         *seen = (struct seen_word){word, walk->number, walk->last_place};
     return true;
 }

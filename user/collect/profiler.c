@@ -58,8 +58,9 @@ DEFINE_CLEANUP(struct profiler *, profiler_close)
 
 int profiler_prepare(struct collector_bpf *skeleton, const struct collector_options *options)
 {
-    struct bpf_map *maps[] = {skeleton->maps.samples, skeleton->maps.sampled, skeleton->maps.walks,
-                              skeleton->maps.thread_hints, skeleton->maps.object_hints};
+    struct bpf_map *maps[] = {skeleton->maps.samples,      skeleton->maps.sampled,
+                              skeleton->maps.walks,        skeleton->maps.thread_hints,
+                              skeleton->maps.object_hints, skeleton->maps.lasting_names};
     bool wanted = options->profile_hz;
     int64_t ring_bytes = LEAST_RING_BYTES;
 
