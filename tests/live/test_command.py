@@ -16,9 +16,15 @@ def test_the_command_keeps_its_streams_and_status():
     assert Records(result.stderr).one("header")["scope"] == "command"
 
 
+def test_it_says_so_when_the_command_runs_no_polyml(bpf):
+    assert "no Poly/ML process" in error_line("--", "true", status=0)
+
+
 def test_statuses_of_our_own(tmp_path):
     quiet = ("--format", "none")
     assert "No such file" in error_line(*quiet, "--", "/no/such/program", status=127)
+    assert "sudo resets PATH" in error_line(*quiet, "--", "no-such-program", status=127,
+                                            env={"SUDO_UID": "0"})
     assert "Permission denied" in error_line(*quiet, "--", tmp_path, status=126)
     assert "--bogus" in error_line("--bogus", "--", "true", status=125)
     assert "--runtime" in error_line("--runtime", "/bin/sh", "--", "true", status=125)

@@ -164,13 +164,15 @@ def test_attach_and_detach_200_times(waiting_poly):
     cue(target, "garbage")
 
 
-def test_two_collectors(target, attach):
-    before = cue(target, "counts")
+def test_two_collectors(private_target, attach):
+    target = private_target
+    code, before = runtime_code(target.pid), cue(target, "counts")
     first, second = attach(target.pid), attach(target.pid)
     middle = cue(target, "garbage")
     assert counts(finish(*first).one("summary")) == growth(before, middle)
     after = cue(target, "garbage")
     assert counts(finish(*second).one("summary")) == growth(before, after)
+    assert runtime_code(target.pid) == code
 
 
 def stop_mid_pause(target, path):
@@ -197,8 +199,8 @@ def test_target_stopped_mid_pause_for_over_2_to_the_32_ns(target, attach):
     assert re.search(r"paused +\S+ \(100%\)", table)
     wait_for(lambda: read_records(path).of("sample")[-1]["pause"]["age_ns"] > 2 ** 32, "4.3 s")
     target.send_signal(signal.SIGCONT)
-    (pause,) = wait_for(
-        lambda: [p for p in read_records(path).of("pause") if p["duration_ns"] > 2 ** 32], "its end")
+    (pause,) = wait_for(lambda: [p for p in read_records(path).of("pause")
+                                 if p["duration_ns"] > 2 ** 32], "its end")
     assert pause["phases"][phase + "_ns"] > 2 ** 31
     assert finish(collector, path).one("summary")["max_pause_ns"] == pause["duration_ns"]
 
@@ -215,6 +217,18 @@ def test_a_pause_that_began_before_we_came_is_flagged(target, attach, spawn):
     assert next(share for share in shares if share != "100%") == "-"
     collector.send_signal(signal.SIGINT)
     assert "incomplete   we attached during a pause" in collector.stdout.read()
+
+
+def test_cpu_time_in_a_pause_that_began_before_we_came_is_not_the_mutators(target):
+    cue(target, "grind")
+
+    def busy_inside_one():
+        result = polystat("-p", target.pid, "-d", "5ms", "--format", "json")
+        summary = Records(result.stdout).one("summary")
+        return summary.get("pause", {}).get("began_unseen") and summary["cpu_ns"] and summary
+
+    summary = wait_for(busy_inside_one, "a visit that falls inside one pause")
+    assert (summary["gc_cpu_ns"], summary["mutator_cpu_ns"]) == (summary["cpu_ns"], 0)
 
 
 def test_target_killed_mid_pause(target, attach):
@@ -239,6 +253,16 @@ def test_target_forks(tmp_path):
     assert len(records.of("pause", pid=child["pid"])) == summary["pause_count"] > 0
     assert summary["allocated_bytes"] is None
     assert counts(records.one("summary", pid=parent["pid"])) == in_parent
+
+
+def test_a_fork_that_we_do_not_follow_runs_through_the_probes_it_inherits(waiting_poly, attach):
+    target = waiting_poly(*workload("on_cue", "--gcthreads", "1", "--minheap", "48M"))
+    before = cue(target, "counts")
+    collector, path = attach(target.pid)
+    in_child = cue(target, "fork")
+    (in_parent,) = printed_counts(target.stdout.readline())
+    assert in_child[0] > in_parent[0]
+    assert counts(finish(collector, path).one("summary")) == growth(before, in_parent)
 
 
 def test_target_execs(target, attach):
@@ -280,6 +304,11 @@ def test_full_thread_table(tmp_path):
     assert [counts(summary)] == printed_counts(result.stdout)
     assert "thread table was full" in summary["incomplete"]
     assert records.of("loss")[-1]["threads"] > 0 and "Lost so far" in result.stderr
+
+
+def test_threads_that_do_not_fit_are_counted_once(target, attach):
+    records = finish(*attach(target.pid, "--max-threads", "2"))
+    assert records.of("loss")[-1]["threads"] == len(os.listdir(f"/proc/{target.pid}/task")) - 2
 
 
 def test_full_process_table(tmp_path):

@@ -55,6 +55,12 @@ def test_stripped_static_runtime_gives_the_rest(programs, waiting_poly, attach, 
     assert "PROBLEM GC probes" in polystat("doctor", target.pid, status=1).stdout
 
 
+def test_a_stripped_command_is_read_between_samples(programs, tmp_path):
+    script = f"(echo garbage; sleep 2) | {programs['stripped']}"
+    records, result = record(tmp_path / "out", ["sh", "-c", script], "-i", "1h")
+    assert [counts(records.one("summary"))] == printed_counts(result.stdout)
+
+
 def test_deleted_file(programs, waiting_poly, attach, tmp_path):
     target = waiting_poly(shutil.copy(programs["pie"], tmp_path / "hol"))
     (tmp_path / "hol").unlink()
@@ -68,7 +74,7 @@ def test_other_mount_and_pid_namespaces(programs, waiting_poly, attach, tmp_path
     outer = waiting_poly("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
     pid = int(subprocess.check_output(["pgrep", "-P", str(outer.pid)]))
     records = check_exact(outer, attach, pid)
-    assert {t["tid"] for t in records.of("thread")} == set(map(int, os.listdir(f"/proc/{pid}/task")))
+    assert {str(t["tid"]) for t in records.of("thread")} == set(os.listdir(f"/proc/{pid}/task"))
     assert records.of("pause")
 
 

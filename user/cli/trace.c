@@ -30,6 +30,7 @@ struct outputs {
     struct output display, recording;
     struct live_table table;
     char *display_error; // once set, nothing more is displayed
+    bool any_process;
 };
 
 static int add_pids(const struct option_spec *option, const char *text)
@@ -90,6 +91,7 @@ static int write_record(void *context, const struct record *record)
 {
     struct outputs *outputs = context;
 
+    outputs->any_process |= record->type == RECORD_PROCESS;
     if (settings.recording && output_record(&outputs->recording, record) < 0)
         return -1;
     if (!outputs->display_error && display_record(outputs, record) < 0)
@@ -158,8 +160,11 @@ static int collect(struct collector *collector, const struct outputs *outputs, s
     if (collector_finish(collector) < 0)
         return -1;
     // A closed pipe is a reader that has seen enough, as `head` does.
-    if (outputs->display_error && !outputs->display.pipe_closed)
-        return fail("%s", outputs->display_error);
+    if (outputs->display_error)
+        return outputs->display.pipe_closed ? 0 : fail("%s", outputs->display_error);
+    if (!outputs->any_process && settings.format == FORMAT_TABLE)
+        notice("no Poly/ML process was followed%s",
+               child ? "; one that a daemon starts for the command needs --all" : "");
     return 0;
 }
 

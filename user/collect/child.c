@@ -101,7 +101,9 @@ static int become_command(char *const *command, int output)
     if (invoker_become() < 0)
         return EXIT_WRAPPER_FAILED;
     execvp(command[0], command);
-    error_set("cannot run %s: %m", command[0]);
+    bool off_path = errno == ENOENT && !strchr(command[0], '/') && getenv("SUDO_UID");
+    error_set("cannot run %s: %m%s", command[0],
+              off_path ? "; sudo resets PATH, so give the full path" : "");
     return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 

@@ -15,7 +15,8 @@
 
 // Routine messages do not wake us, so we look this often however long the interval is.
 #define LONGEST_TICK_NS NS_PER_S
-// Without BPF, a command's processes are found, and read for the last time, by polling.
+// A command's processes may be brief. Without probes their last counts are read by polling, and
+// without BPF they are found by it too.
 #define POLLING_TICK_NS (20 * NS_PER_MS)
 #define DEFAULT_RELEASE_AFTER_NS (300 * NS_PER_S)
 #define SETTLE_ATTEMPTS 1000
@@ -99,17 +100,31 @@ static int sample_all(struct collector *collector)
     return roster_report_threads(collector, false) < 0 ? -1 : end_the_departed(collector);
 }
 
-static int poll_without_kernel(struct collector *collector)
+static bool needs_polling(const struct collector *collector)
+{
+    if (collector->options.scope != SCOPE_COMMAND)
+        return false;
+    MAP_FOR_EACH (struct followed, followed, collector->processes)
+        if (!followed->probed && !followed->hidden)
+            return true;
+    return !collector->kernel;
+}
+
+static int poll_unprobed(struct collector *collector)
 {
     MAP_FOR_EACH (struct followed, followed, collector->processes)
-        followed_refresh(followed);
+        if (!followed->probed && !followed->hidden)
+            followed_refresh(followed);
+    if (collector->kernel)
+        return 0;
     return end_the_departed(collector) < 0 ? -1 : discover_by_scan(collector);
 }
 
 static int arm_timer(struct collector *collector)
 {
-    bool polling = !collector->kernel && collector->options.scope == SCOPE_COMMAND;
-    int64_t tick_ns = monotonic_ns() + (polling ? POLLING_TICK_NS : LONGEST_TICK_NS);
+    collector->polling = needs_polling(collector);
+
+    int64_t tick_ns = monotonic_ns() + (collector->polling ? POLLING_TICK_NS : LONGEST_TICK_NS);
     int64_t at_ns = MIN(tick_ns, collector->next_sample_ns);
     struct itimerspec timer = {.it_value = {at_ns / NS_PER_S, at_ns % NS_PER_S}};
 
@@ -123,7 +138,7 @@ static int tick(struct collector *collector)
     int64_t interval_ns = collector->options.interval_ns;
     int64_t overdue_ns = monotonic_ns() - collector->next_sample_ns;
 
-    if (!collector->kernel && poll_without_kernel(collector) < 0)
+    if (poll_unprobed(collector) < 0)
         return -1;
     if (overdue_ns >= 0) {
         collector->next_sample_ns += (overdue_ns / interval_ns + 1) * interval_ns;
@@ -145,6 +160,8 @@ int collector_step(struct collector *collector)
         runtimes_withdraw_changed(&collector->runtimes);
     if (catch_up(collector) < 0 ||
         (read(collector->timer, &expirations, sizeof expirations) > 0 && tick(collector) < 0))
+        return -1;
+    if (!collector->polling && needs_polling(collector) && arm_timer(collector) < 0)
         return -1;
     return flush(collector);
 }

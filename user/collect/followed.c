@@ -115,7 +115,8 @@ bool followed_refresh(struct followed *followed)
     bool has_stats = target_read_stats(&followed->target, &stats, &pool);
     if (has_stats)
         keep_stats(followed, &stats, &pool);
-    followed->phase = target_read_phase(&followed->target, &followed->stats);
+    followed->phase =
+        target_read_phase(&followed->target, has_stats ? stats.by_id[STAT_GC_STATE] : UNKNOWN);
     return has_stats;
 }
 
@@ -192,8 +193,10 @@ static void merge_probes(struct followed *followed, const struct process *entry,
     memcpy(totals->pause_histogram, gc->pause_histogram, sizeof gc->pause_histogram);
     memcpy(totals->safepoint_histogram, gc->safepoint_histogram, sizeof gc->safepoint_histogram);
     totals->gc_runqueue_wait_ns = gc->runqueue_wait_ns;
+    if (!entry->boundary_seen && known(followed->phase) && !followed_lost_probes(followed))
+        followed->unseen_pause_cpu_ns = totals->cpu_ns;
     raise_to(&totals->gc_cpu_ns,
-             gc->running_ns + entry->cpu_correction_ns[SIDE_GC] +
+             gc->running_ns + entry->cpu_correction_ns[SIDE_GC] + followed->unseen_pause_cpu_ns +
                  (followed_lost_probes(followed) ? 0 : open_stop_cpu_ns(entry, now)));
 
     if (!entry->single_threaded && (!entry->allocation_gap || gc->allocated))

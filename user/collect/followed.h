@@ -17,7 +17,8 @@ struct followed {
     bool in_kernel, probed; // whether the scheduler programs, and the uprobes, cover it
     bool hidden;            // the filter refused it
     bool has_ended;
-    bool began_in_pause; // one that the probes came too late for
+    bool began_in_pause;         // one that the probes came too late for
+    int64_t unseen_pause_cpu_ns; // what it had used when last sampled
     int times_missing;
     int64_t began_ns, read_ns, threads_reported_ns;
     uint64_t next_pause, stop_clock;

@@ -136,7 +136,7 @@ static int adopt(struct collector *collector, const struct process_key *key)
     }
 
     struct target target = open_target(&entry, runtime, &stat);
-    if (entry.late && stat.threads > (int)entry.live_threads) {
+    if (entry.late && stat.threads > (int)(entry.live_threads + entry.lost_threads)) {
         kernel_want(collector->kernel, entry.identity.pid,
                     &(struct wanted_process){.runtime_id = runtime->id});
         if (kernel_follow_wanted(collector->kernel) < 0)

@@ -15,6 +15,7 @@ struct collector {
     struct map said;      // notices that have been given
     pid_list candidates;  // to be looked at after the ring buffer has been drained
     struct losses losses; // as last reported
+    bool polling;         // the timer is set for it
     int epoll, timer, lease_signals;
     int64_t began_since_boot_ns, next_sample_ns;
 };

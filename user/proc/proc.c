@@ -170,6 +170,15 @@ int reopen_regular(int path_fd)
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
+bool proc_program_is_on_fuse(int process)
+{
+    AUTO_CLOSE int program = openat(process, "exe", O_PATH | O_CLOEXEC);
+    struct statfs filesystem;
+
+    return program >= 0 && fstatfs(program, &filesystem) == 0 &&
+           filesystem.f_type == FUSE_SUPER_MAGIC;
+}
+
 int proc_open_mapped(int process, const struct mapping *mapping)
 {
     AUTO_FREE char *link = xformat("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);

@@ -52,6 +52,8 @@ int proc_mappings(int process, int (*visit)(const struct mapping *, void *), voi
 // `path_fd`. It refuses what could make us wait: devices, pipes and FUSE.
 int reopen_regular(int path_fd);
 
+bool proc_program_is_on_fuse(int process);
+
 // Opens the file behind a mapping, wherever it is mounted. With privileges, also if deleted.
 int proc_open_mapped(int process, const struct mapping *mapping);
 

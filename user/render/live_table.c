@@ -9,6 +9,8 @@
 
 #define LINE_WIDTH 100
 #define ROWS_BETWEEN_TITLES 24
+// The last sample can come just after a regular one, and rates over so little time are noise.
+#define SHORTEST_ROW_NS (5 * NS_PER_MS)
 #define ROW_FORMAT "%-8s %7s %5s %5s %6s %7s %7s %7s %7s %7s %6s %5s %s"
 
 // What the previous sample said, since rows show the change.
@@ -92,6 +94,8 @@ static int print_sample(struct live_table *table, struct live_process *live,
     const int64_t *threads = sample->threads;
     struct totals now = sample->totals, before = live->totals;
 
+    if (live->sampled && now.observed_ns - before.observed_ns < SHORTEST_ROW_NS)
+        return 0;
     // A pause counts towards the interval in which it is spent, not the one in which it ends.
     if (known(sample->pause.age_ns))
         now.pause_ns = known_sum(now.pause_ns, sample->pause.age_ns);
@@ -206,7 +210,8 @@ static int print_summary(struct live_table *table, const struct record *record)
                    format_bytes(totals->peak_live_bytes).text,
                    format_bytes(summary->peak_rss_bytes).text) < 0 ||
         (totals->out_of_store_count > 0 &&
-         print_line(table, "  out of store %" PRId64 " times", totals->out_of_store_count) < 0) ||
+         print_line(table, "  out of store %" PRId64 " time%s", totals->out_of_store_count,
+                    totals->out_of_store_count == 1 ? "" : "s") < 0) ||
         (totals->lost_events > 0 &&
          print_line(table, "  lost events  %" PRId64 "; the totals above include them",
                     totals->lost_events) < 0) ||

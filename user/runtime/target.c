@@ -12,6 +12,7 @@
 // The block is among the first things that the runtime allocates.
 #define HEAP_SEARCHED_BYTES (512 << 10)
 #define MALLOC_ALIGNMENT 16
+#define GC_STATE_OTHER 4
 #define STARTING_UP_NS NS_PER_S
 #define STARTING_UP_POLL_US 10000
 
@@ -150,14 +151,16 @@ struct runtime_config target_read_config(const struct target *target)
         .min_heap_words = limits[0], .max_heap_words = limits[1], .gc_threads = gc_threads};
 }
 
-int64_t target_read_phase(const struct target *target, const struct stats *stats)
+int64_t target_read_phase(const struct target *target, int64_t state)
 {
     static const int64_t by_main_thread_phase[] = {UNKNOWN,    PHASE_SHARING, PHASE_MARK,
                                                    PHASE_COPY, PHASE_UPDATE,  PHASE_MINOR};
     static const int64_t by_gc_state[] = {UNKNOWN, PHASE_MINOR, PHASE_OTHER, PHASE_SHARING};
-    int64_t state = stats->by_id[STAT_GC_STATE];
     uint32_t phase;
 
+    // The main thread's phase stays at "update" through the rest of a shareCommonData.
+    if (state == GC_STATE_OTHER)
+        return PHASE_OTHER;
     if (read_global(target, GLOBAL_PHASE, 0, &phase, sizeof phase))
         return phase < COUNT_OF(by_main_thread_phase) ? by_main_thread_phase[phase] : PHASE_OTHER;
     if (state < 0)
@@ -180,6 +183,10 @@ static int inspect_once(pid_t pid, struct target *target, struct located_runtime
     int found = locate_in_process(target->directory, runtime);
     if (found < 0)
         return fail("cannot look into process %d: %m; run with sudo", pid);
+    if (!found && proc_program_is_on_fuse(target->directory))
+        return fail("process %d runs from a FUSE file system, which we do not read; if it is "
+                    "Poly/ML, run it from a copy elsewhere",
+                    pid);
     if (found)
         target_set_runtime(target, &runtime->file, runtime->load_bias);
     return found;

@@ -36,4 +36,4 @@ bool target_read_stats(struct target *target, struct stats *stats, struct pool *
 struct runtime_config target_read_config(const struct target *target);
 
 // The enum phase of a stop in progress by the runtime's own account, or UNKNOWN if none shows.
-int64_t target_read_phase(const struct target *target, const struct stats *stats);
+int64_t target_read_phase(const struct target *target, int64_t state); // STAT_GC_STATE
