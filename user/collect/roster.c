@@ -53,7 +53,9 @@ static int introduce(struct collector *collector, struct followed *followed,
     CLEANUP(pool_release) struct pool pool = {0};
     struct record record;
     struct process_record *process = &record.process;
-    bool has_stats = (entry && entry->stats.address) || followed_refresh(followed);
+    // Without probes, a process can be met just before it makes its block.
+    bool has_stats = (entry && entry->stats.address) || followed_refresh(followed) ||
+                     (!late && !followed->probed && followed->target.memory >= 0);
 
     map_put(&collector->processes, &followed->key, sizeof followed->key, followed);
     describe_process(followed->pid, &followed->target, &followed->runtime->located, entry, &record,

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define COPY_ATTEMPTS 8
-#define SEARCH_ATTEMPTS 8
+#define SEARCH_ATTEMPTS 64
 // The block is among the first things that the runtime allocates.
 #define HEAP_SEARCHED_BYTES (512 << 10)
 #define MALLOC_ALIGNMENT 16
