@@ -44,20 +44,20 @@ INLINE void take_counters(const struct hit *hit, struct counters *counters)
 // Summed over the current task's cgroup and those above it that have a CPU quota.
 __weak __noinline __s64 throttled_time(void)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = bpf_get_current_task_btf();
     struct task_group *group = NULL;
     __u64 total = 0, limited = false;
 
     if (!bpf_core_field_exists(task->sched_task_group) ||
         !bpf_core_field_exists(group->cfs_bandwidth.quota))
         return NOT_MEASURED;
-    group = BPF_CORE_READ(task, sched_task_group);
+    group = task->sched_task_group;
     for (unsigned depth = 0; depth < MAX_CGROUP_DEPTH; depth++) {
-        struct task_group *parent = BPF_CORE_READ(group, parent);
+        struct task_group *parent = group->parent;
         if (!parent)
             break;
-        if (BPF_CORE_READ(group, cfs_bandwidth.quota) != RUNTIME_INF) {
-            total += BPF_CORE_READ(group, cfs_bandwidth.throttled_time);
+        if (group->cfs_bandwidth.quota != RUNTIME_INF) {
+            total += group->cfs_bandwidth.throttled_time;
             limited = true;
         }
         group = parent;
