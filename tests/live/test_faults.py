@@ -240,6 +240,7 @@ def test_target_killed_mid_pause(target, attach):
     summary = read_records(path).one("summary")
     assert (summary["ended"], summary["signal"]) == ("signal", signal.SIGKILL)
     assert summary["pause"]["phase"] == phase and "abruptly" in summary["incomplete"]
+    assert summary["only_allocation"]
 
 
 def test_target_forks(tmp_path):

@@ -317,8 +317,8 @@ static void describe_end(const struct process *entry, struct summary_record *sum
     }
 }
 
-static const char *why_incomplete(const struct followed *followed, const struct process *entry,
-                                  enum ending ended)
+static const char *why_totals_fall_short(const struct followed *followed,
+                                         const struct process *entry, enum ending ended)
 {
     if (entry && entry->lost_threads)
         return "the thread table was full, so some threads are not counted";
@@ -329,7 +329,13 @@ static const char *why_incomplete(const struct followed *followed, const struct 
     if (!followed->probed)
         return ended == ENDED_DETACHED ? NULL
                                        : "collections after the last reading are not counted";
-    if (!entry || !known(followed->totals.allocated_bytes))
+    return NULL;
+}
+
+static const char *why_allocation_falls_short(const struct followed *followed,
+                                              const struct process *entry, enum ending ended)
+{
+    if (!followed->probed || !entry || !known(followed->totals.allocated_bytes))
         return NULL;
     if (entry->allocation_gap)
         return "allocation next to a pause that we did not see whole is not counted";
@@ -358,7 +364,10 @@ void followed_summary(struct followed *followed, const struct process *entry, en
     summary->totals = followed->totals;
     summary->peak_rss_bytes = followed->peak_rss_bytes;
     summary->stats = followed->stats;
-    summary->incomplete = why_incomplete(followed, entry, summary->ended);
+    summary->incomplete = why_totals_fall_short(followed, entry, summary->ended);
+    if (!summary->incomplete &&
+        (summary->incomplete = why_allocation_falls_short(followed, entry, summary->ended)))
+        summary->only_allocation = true;
     if (summary->ended == ENDED_DETACHED || (entry && entry->boundary_seen))
         describe_progress(followed, entry, now, &summary->pause);
 }

@@ -339,6 +339,7 @@ static const struct field summary_fields[] = {
     FIELD(INLINE, totals, NULL, .fields = totals_fields),
     NUMBER(peak_rss_bytes, "Peak resident memory in its whole life"),
     FIELD(TEXT, incomplete, "Why some totals fall short, if they do"),
+    FIELD(FLAG, only_allocation, "With `incomplete`: every total but `allocated_bytes` is whole"),
     FIELD(OBJECT, stats, "The statistics block as last seen", .fields = stats_fields),
     FIELD(OBJECT, pause, "A pause that had not finished, and is not in `pause_ns`", .fields = progress_fields),
     {0},

@@ -193,6 +193,7 @@ struct summary_record {
     struct totals totals;
     int64_t peak_rss_bytes;
     const char *incomplete;
+    int64_t only_allocation;
     struct stats stats;
     struct pause_in_progress pause;
 };

@@ -356,7 +356,7 @@ void ledger_close(struct process *process)
     if (narrowed(ledger) || !process->has_summary || !known(totals->observed_ns))
         totals->observed_ns =
             process_selected_ns(process, (struct span){ledger->opened_ns, ledger->decided_ns});
-    process->short_totals = (process->incomplete && !process_has_pauses(process)) ||
+    process->short_totals = (process->incomplete && !process->only_allocation) ||
                             (process->lost_pauses && (narrowed(ledger) || !process->has_summary));
     map_clear(&ledger->threads, free);
     free(TAKE(process->ledger));

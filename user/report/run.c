@@ -131,6 +131,7 @@ static int account(const struct replay *replay, struct followed *followed, struc
         return ledger_add_thread(process, &record->thread, now_ns);
     case RECORD_SUMMARY:
         process->incomplete = pool_keep(&replay->run->pool, xstrdup(record->summary.incomplete));
+        process->only_allocation = record->summary.only_allocation > 0;
         return ledger_add_summary(process, &record->summary, now_ns);
     case RECORD_PROFILE:
         return ledger_selects(process, now_ns - MAX(0, record->profile.duration_ns) / 2);

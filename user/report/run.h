@@ -33,7 +33,8 @@ struct process {
     bool short_totals; // they miss lost pauses, or collections after the last sample
     bool has_summary;
     int64_t ended, exit_status, signal;
-    const char *incomplete; // where pauses were recorded, this is about allocation alone
+    const char *incomplete;
+    bool only_allocation; // of the totals, only that is incomplete
 
     struct ledger *ledger;
 };
