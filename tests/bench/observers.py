@@ -91,6 +91,14 @@ def observer(tool: str, pid: int, recording: Path) -> Iterator[int]:
 
 
 @contextlib.contextmanager
+def empty_program(probe: str) -> Iterator[int]:
+    """Attaches a program that does nothing, and gives the PID that holds it."""
+    script = probe + ' {} interval:ms:100 { printf("attached\\n"); }'
+    with started(["bpftrace", "-e", script], "attached", signal.SIGINT) as process:
+        yield process.pid
+
+
+@contextlib.contextmanager
 def timing_bpf() -> Iterator[None]:
     """The kernel times BPF programs for as long as this descriptor is open."""
     descriptor = ctypes.CDLL("libbpf.so.1", use_errno=True).bpf_enable_stats(0)

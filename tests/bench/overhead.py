@@ -7,7 +7,6 @@ import functools
 import json
 import os
 import random
-import signal
 import statistics
 import subprocess
 import sys
@@ -15,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from observers import (POLYSTAT, ROOT, bpftrace_command, cpu_seconds, memory_mb, observer, programs,
-                       started, target, timing_bpf, work)
+from observers import (POLYSTAT, ROOT, bpftrace_command, cpu_seconds, empty_program, memory_mb,
+                       observer, programs, target, timing_bpf, work)
 
 WORKLOADS = ("churn", "storm --maxheap 16M", "pingpong")
 TRACERS = ("polystat-bpf", "bpftrace")
@@ -45,12 +44,11 @@ def empty_probe(scratch: Path) -> tuple[float, float]:
         return statistics.median(float(subprocess.check_output(trap)) for _ in range(ROUNDS))
 
     unprobed = call_ns()
-    script = f'uprobe:{trap}:probed {{}} interval:ms:100 {{ printf("attached\\n"); }}'
-    with started(["bpftrace", "-e", script], "attached", signal.SIGINT) as tracer:
+    with empty_program(f"uprobe:{trap}:probed") as tracer:
         trap_ns = call_ns() - unprobed
         with timing_bpf():
             call_ns()
-        (empty,) = (p for p in programs(tracer.pid) if p.is_uprobe)
+        (empty,) = (p for p in programs(tracer) if p.is_uprobe)
     print(f"(A trap takes {trap_ns:.0f} ns. Timing a program adds {empty.ns / empty.runs:.0f} ns.)")
     return trap_ns, empty.ns / empty.runs
 
@@ -92,18 +90,26 @@ def wall(scratch: Path) -> None:
         row(f"Wall time, {workload}", {tool: with_interval(changes[tool]) for tool in TOOLS})
 
 
+def switch_ns(pid: int) -> float:
+    (switch,) = (p for p in programs(pid) if p.name.endswith("switch"))
+    return switch.ns / switch.runs
+
+
 def unrelated(scratch: Path) -> None:
-    _, clock_ns = empty_probe(scratch)
-    each: dict[str, list[float]] = {tool: [] for tool in TRACERS}
+    """Here reading the clock is most of the time, so an empty program is timed alongside."""
+    gross: dict[str, list[float]] = {tool: [] for tool in TRACERS}
+    net: dict[str, list[float]] = {tool: [] for tool in TRACERS}
     for _ in range(ROUNDS):
         for tool in TRACERS:
             with target("churn") as idle, target("pingpong") as stranger, \
-                    observer(tool, idle.pid, scratch / "r") as pid:
+                    observer(tool, idle.pid, scratch / "r") as pid, \
+                    empty_program("tracepoint:sched:sched_switch") as empty:
                 with timing_bpf():
                     work(stranger)
-                (switch,) = (p for p in programs(pid) if p.name.endswith("switch"))
-                each[tool].append(switch.ns / switch.runs - clock_ns)
-    row("BPF time per unrelated switch", medians(each, "{:.0f} ns"))
+                gross[tool].append(switch_ns(pid))
+                net[tool].append(switch_ns(pid) - switch_ns(empty))
+    row("BPF time per unrelated switch", medians(gross, "{:.0f} ns"))
+    row("The same, less an empty program's", medians(net, "{:.0f} ns"))
 
 
 def collector(scratch: Path) -> None:
