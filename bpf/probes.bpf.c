@@ -91,43 +91,11 @@ static __noinline int meet_process(struct hit *hit, __u32 runtime_id, enum probe
     return 0;
 }
 
-// Returns false if it is there already, or there is no room.
-INLINE bool store_request(struct process *process, const struct request *request)
-{
-    struct request_key key = {process->key.tgid, request->address};
-    __u64 holder =
-        __sync_val_compare_and_swap(&process->first_waiting.address, 0, request->address);
-
-    if (holder)
-        return holder != request->address &&
-               bpf_map_update_elem(&requests, &key, request, BPF_NOEXIST) == 0;
-    process->first_waiting = *request;
-    return true;
-}
-
-// Makes the request at this address the one being served, if we saw it.
-INLINE bool take_request(struct process *process, __u64 address)
-{
-    struct request_key key = {process->key.tgid, address};
-
-    if (address && address == process->first_waiting.address) {
-        process->request = process->first_waiting;
-        __sync_lock_test_and_set(&process->first_waiting.address, 0);
-        return true;
-    }
-
-    const struct request *request = bpf_map_lookup_elem(&requests, &key);
-    if (!request)
-        return false;
-    process->request = *request;
-    bpf_map_delete_elem(&requests, &key);
-    return true;
-}
-
 static __noinline int on_request(const struct hit *hit, __u64 scheduler, __u64 address)
 {
     struct process *process = hit->process;
     struct thread *thread = hit->thread;
+    struct request_key key = {process->key.tgid, address};
     struct request request = {
         .time_ns = hit->now, .address = address, .thread_cpu_ns = thread_cpu(thread, hit->now)};
 
@@ -148,7 +116,7 @@ static __noinline int on_request(const struct hit *hit, __u64 scheduler, __u64 a
     }
 
     process->scheduler_object = scheduler;
-    if (!store_request(process, &request))
+    if (bpf_map_update_elem(&requests, &key, &request, BPF_NOEXIST) != 0)
         return 0;
     ATOMIC_ADD(process->pending_requests, 1);
     pause_begin(hit);
@@ -161,12 +129,12 @@ static __noinline int on_request(const struct hit *hit, __u64 scheduler, __u64 a
 
 // Requests are not served in the order of our probes. One word of the scheduler object points at
 // the one being served; its place varies with the version, so it is found by what it holds.
-__weak __noinline __u64 find_request_slot(__u64 tgid, __u64 scheduler, __u64 first_waiting)
+__weak __noinline __u64 find_request_slot(__u64 tgid, __u64 scheduler)
 {
     for (unsigned i = 0; i < SCHEDULER_OBJECT_WORDS; i++) {
         __u64 slot = scheduler + i * sizeof slot;
         struct request_key key = {tgid, read_user_word(slot)};
-        if (key.address && (key.address == first_waiting || bpf_map_lookup_elem(&requests, &key)))
+        if (bpf_map_lookup_elem(&requests, &key))
             return slot;
     }
     return 0;
@@ -177,10 +145,14 @@ static __noinline int on_world_stopped(const struct hit *hit, const struct runti
     struct process *process = hit->process;
 
     if (!process->current_request_slot && process->pending_requests)
-        process->current_request_slot = find_request_slot(
-            process->key.tgid, process->scheduler_object, process->first_waiting.address);
+        process->current_request_slot =
+            find_request_slot(process->key.tgid, process->scheduler_object);
 
-    if (take_request(process, read_user_word(process->current_request_slot))) {
+    struct request_key key = {process->key.tgid, read_user_word(process->current_request_slot)};
+    const struct request *request = bpf_map_lookup_elem(&requests, &key);
+    if (request) {
+        process->request = *request;
+        bpf_map_delete_elem(&requests, &key);
         ATOMIC_ADD(process->pending_requests, -1);
     } else {
         process->request = (struct request){

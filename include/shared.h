@@ -234,7 +234,6 @@ struct process {
 
     __u64 pending_requests, scheduler_object, current_request_slot;
     struct request request;
-    struct request first_waiting; // free while its address is 0. Others wait in the requests map
     __u64 phase_since_ns, gc_since_ns;
     __s64 gc_since_cpu_ns, throttled_then_ns;
     // Free allocation space less heap size. Only allocation lowers it while the world runs.
