@@ -19,8 +19,8 @@ static int enable_profile(const struct option_spec *option, const char *text)
 
 const struct option_spec collecting_options[] = {
     {.name = "profile", .help = "also sample ML call stacks", .parse = enable_profile},
-    {"profile-hz", 0, "N", "the same, N times a second of CPU time (default 99)", option_integer,
-     &collecting.profile_hz, .least = 1, .most = 10000},
+    {"profile-hz", 0, "N", "the same, N times a second of CPU time (default 99; 19 in serve)",
+     option_integer, &collecting.profile_hz, .least = 1, .most = 10000},
     {"runtime", 0, "FILE",
      "probe this libpolyml or Poly/ML program in advance, so that its first process is followed "
      "from the start; repeatable",

@@ -69,7 +69,8 @@ void phases_add(struct phases *phases, const struct process *process, const stru
         .allocated_bytes = scale(pause->allocated_bytes, stretch.share),
         .kind = pause->kind,
         .cause = pause->cause,
-        .estimated = stretch.share<1, .incomplete = pause->lost_before> 0,
+        .estimated = (stretch.share < 1),
+        .incomplete = (pause->lost_before > 0),
     };
     set_counters(pair.mutator, &pause->mutator, stretch.share);
     set_counters(pair.gc, &pause->gc, 1);
