@@ -21,7 +21,7 @@ WORKLOADS = ("churn", "storm --maxheap 16M", "pingpong")
 TRACERS = ("polystat-bpf", "bpftrace")
 TOOLS = (*TRACERS, "poller")
 ROUNDS = 5
-WALL_ROUNDS = int(os.environ.get("WALL_ROUNDS", 15))
+WALL_ROUNDS = int(os.environ.get("WALL_ROUNDS", 40))
 IDLE_S = 10
 
 

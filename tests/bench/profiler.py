@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 POLYSTAT = os.environ.get("POLYSTAT", str(ROOT / "build/polystat-bpf"))
 POLY = shutil.which(os.environ.get("POLY", "poly")) or "poly"
 COMPILE = (ROOT / "tests/workloads/compile.sml").read_text().rsplit("val () =", 1)[0]
-HZ, HIGH_HZ, PAIRS, FLEET = 99, 9999, 7, 200
+HZ, HIGH_HZ, PAIRS, FLEET = 99, 9999, 21, 200
 FIB = "fun fib n = if n < 2 then n else fib (n - 1) + fib (n - 2);"
 WORK = {
     "shallow stack": FIB + "fib 40;",
