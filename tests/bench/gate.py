@@ -122,6 +122,7 @@ def main() -> int:
     parser.add_argument("--comparisons", type=int, default=20, help="for each case (default 20)")
     options = parser.parse_args()
     count, deadline = options.comparisons, time.monotonic() + options.seconds
+    os.environ.pop("SUDO_UID", None)  # or the commands could not reach our temporary directory
     with tempfile.TemporaryDirectory() as scratch:
         state = options.state or Path(scratch)
         state.mkdir(parents=True, exist_ok=True)

@@ -153,6 +153,7 @@ def start(scratch: Path) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (accounted, wall, unrelated, collector, start)}
+    os.environ.pop("SUDO_UID", None)  # or the commands could not reach our temporary directory
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(HOME=scratch, POLYSTATSDIR=scratch)
         row("", {tool: tool for tool in TOOLS})

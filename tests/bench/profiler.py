@@ -97,6 +97,7 @@ def fleet(directory: Path) -> bool:
 
 def main() -> int:
     parts = {"target": target, "collector": collector, "fleet": fleet}
+    os.environ.pop("SUDO_UID", None)  # or the commands could not reach our temporary directory
     with tempfile.TemporaryDirectory() as directory:
         return 0 if all([parts[name](Path(directory)) for name in sys.argv[1:] or parts]) else 1
 

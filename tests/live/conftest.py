@@ -11,6 +11,9 @@ import pytest
 
 from support import POLYSTAT, ROOT, bpf_problem, read_records, wait_for
 
+# Under sudo, commands would run as the invoking user, who cannot reach root's test directories.
+os.environ.pop("SUDO_UID", None)
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
