@@ -33,11 +33,9 @@ def test_statuses_of_our_own(tmp_path):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
 def test_signals_reach_the_command(waiting_poly, name):
-    number = getattr(signal, "SIG" + name)
     script = f"trap 'exit 33' {name}; echo ready; while :; do sleep 0.05; done"
-    wrapper = waiting_poly(POLYSTAT, "--", "sh", "-c", script,
-                           preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
-    wrapper.send_signal(number)
+    wrapper = waiting_poly(POLYSTAT, "--", "sh", "-c", script)
+    wrapper.send_signal(getattr(signal, "SIG" + name))
     assert wrapper.wait(60) == 33
 
 
