@@ -45,7 +45,8 @@ def test_2000_short_processes_are_counted_and_leave_nothing(host, blink):
     agent = host.serve("--runtime", blink)
     before = held(agent)
     assert len(before[1]) >= 5
-    printed = printed_counts(host.run(*REPEAT, 100, blink))
+    # A file's symbols are read at its first sample, which must not fall after the baseline.
+    printed = printed_counts(host.run(blink, "tour") + host.run(*REPEAT, 99, blink))
     agent.when("processes_ended_total", 100)
     heap_before = heap_kib(agent)
 
