@@ -2,6 +2,7 @@
 
     python3 tests/gate/make_scipy_cases.py > tests/gate/scipy-cases.json
 """
+import itertools
 import json
 import random
 from typing import Any, Iterator, Optional
@@ -12,6 +13,7 @@ from scipy import stats
 
 ALPHA = 0.05
 EXACT_PAIR_LIMIT = 900
+EXACT_DIFFERENCE_LIMIT = 50
 Values = list[int]
 
 
@@ -78,6 +80,61 @@ def describe(first: Values, second: Values) -> dict[str, Any]:
             "interval": interval(first, second)}
 
 
+def signed_rank_p(differences: Any, alternative: str) -> float:
+    changes = numpy.array([difference for difference in differences if difference])
+    if len(changes) > EXACT_DIFFERENCE_LIMIT:
+        return float(stats.wilcoxon(changes, alternative=alternative, method="approx",
+                                    correction=True).pvalue)
+    if len(set(abs(changes))) == len(changes):
+        return float(stats.wilcoxon(changes, alternative=alternative, method="exact").pvalue)
+    return float(stats.permutation_test(
+        (numpy.sign(changes) * stats.rankdata(abs(changes)),), lambda x, axis: x.sum(axis=axis),
+        permutation_type="samples", alternative=alternative, vectorized=True,
+        n_resamples=numpy.inf).pvalue)
+
+
+def difference_interval(differences: Values) -> Optional[list[float]]:
+    """As `interval`, for the signed-rank test."""
+    means = [(a + b) / 2 for a, b in itertools.combinations_with_replacement(differences, 2)]
+    shifts, middle = sorted(set(means)), numpy.median(means)
+    distinct = numpy.array(differences) + numpy.arange(len(differences)) * 1e-4
+
+    def rejects(shift: float, alternative: str) -> bool:
+        return 2 * signed_rank_p(distinct - shift, alternative) <= ALPHA
+
+    if not rejects(shifts[0] - 0.25, "greater"):
+        return None
+    return [next(s for s in shifts if s >= middle or not rejects(s + 0.25, "greater")),
+            next(s for s in reversed(shifts) if s <= middle or not rejects(s - 0.25, "less"))]
+
+
+def paired_samples() -> Iterator[Values]:
+    generator = random.Random(2)
+
+    def draw(count: int, spread: int, shift: float) -> Values:
+        return [round(spread * (shift + generator.gauss(0, 1))) for _ in range(count)]
+
+    for count in (1, 5, 6, 8, 10, 11, 25, 50, 51, 90):
+        for shift in (0, 0.7, -3):
+            yield draw(count, 10**7, shift)
+    for count in (6, 10, 14, 100, 200):
+        for spread, shift in ((1, 0.3), (1, 1.5), (3, -1), (3, 4)):
+            yield draw(count, spread, shift)
+    yield [3] * 10
+    yield [3, -3] * 5
+
+
+def describe_pairs(differences: Values) -> dict[str, Any]:
+    return {"differences": differences, "rise": signed_rank_p(differences, "greater"),
+            "fall": signed_rank_p(differences, "less"),
+            "interval": difference_interval(differences)}
+
+
+def listed(cases: Iterator[dict[str, Any]]) -> str:
+    return "[\n" + ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases) + "\n]"
+
+
 if __name__ == "__main__":
-    cases = ",\n".join(json.dumps(describe(*pair), separators=(",", ":")) for pair in samples())
-    print(f'{{"scipy": "{scipy.__version__}", "alpha": {ALPHA}, "cases": [\n{cases}\n]}}')
+    print(f'{{"scipy": "{scipy.__version__}", "alpha": {ALPHA}, '
+          f'"cases": {listed(describe(*pair) for pair in samples())}, '
+          f'"paired_cases": {listed(map(describe_pairs, paired_samples()))}}}')

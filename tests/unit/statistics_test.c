@@ -47,15 +47,41 @@ static void check_case(json_object *json, double alpha, size_t index)
               "case %zu: the interval is %g to %g", index, shift.low, shift.high);
 }
 
-Test(statistics, match_scipy)
+static void check_paired_case(json_object *json, double alpha, size_t index)
+{
+    CLEANUP(sample_release)
+    struct sample differences = sample_from(json_object_object_get(json, "differences"));
+    json_object *ends = json_object_object_get(json, "interval");
+    struct tails p = signed_rank(differences);
+    struct interval shift = difference_interval(differences, alpha);
+
+    cr_expect(agree(p.rise, json_object_get_double(json_object_object_get(json, "rise"))) &&
+                  agree(p.fall, json_object_get_double(json_object_object_get(json, "fall"))),
+              "case %zu: p is %g for a rise and %g for a fall", index, p.rise, p.fall);
+    cr_expect(agree(shift.low, number_at(ends, 0)) && agree(shift.high, number_at(ends, 1)),
+              "case %zu: the interval is %g to %g", index, shift.low, shift.high);
+}
+
+static void check_stored(const char *key, size_t least_count,
+                         void (*check)(json_object *json, double alpha, size_t index))
 {
     AUTO_JSON json_object *file = json_object_from_file("tests/gate/scipy-cases.json");
-    json_object *cases = json_object_object_get(file, "cases");
+    json_object *cases = json_object_object_get(file, key);
 
-    cr_assert(cases && json_object_array_length(cases) >= 80);
+    cr_assert(cases && json_object_array_length(cases) >= least_count);
     for (size_t i = 0; i < json_object_array_length(cases); i++)
-        check_case(json_object_array_get_idx(cases, i),
-                   json_object_get_double(json_object_object_get(file, "alpha")), i);
+        check(json_object_array_get_idx(cases, i),
+              json_object_get_double(json_object_object_get(file, "alpha")), i);
+}
+
+Test(statistics, mann_whitney_matches_scipy)
+{
+    check_stored("cases", 80, check_case);
+}
+
+Test(statistics, signed_rank_matches_scipy)
+{
+    check_stored("paired_cases", 50, check_paired_case);
 }
 
 Test(statistics, least_p_is_that_of_samples_that_do_not_overlap)
@@ -76,6 +102,8 @@ Test(statistics, identical_large_samples_are_not_significant)
     double zeroes[40] = {0};
 
     cr_expect_eq(mann_whitney((struct sample){zeroes, 40}, (struct sample){zeroes, 40}).p, 1);
+    cr_expect_eq(signed_rank((struct sample){zeroes, 40}).rise, 1);
+    cr_expect_eq(signed_rank((struct sample){zeroes, 40}).fall, 1);
 }
 
 static void check_holm(double first_weight, const double expected[6])

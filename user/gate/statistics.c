@@ -180,6 +180,76 @@ struct interval shift_interval(struct sample first, struct sample second, double
     return (struct interval){shifts.values[rejected - 1], shifts.values[shifts.count - rejected]};
 }
 
+// Signs that are drawn at random for these ranks: the chance that the positive ones add up to at
+// most `sum`.
+static double signed_rank_tail(const struct ranking *ranking, size_t count, size_t sum)
+{
+    if (count > EXACT_DIFFERENCE_LIMIT) {
+        double mean = count * (count + 1.0) / 4;
+        double variance = mean * (2.0 * count + 1) / 6 - ranking->ties / 48;
+        return erfc((mean - sum / 2.0 - 0.5) / sqrt(2 * variance)) / 2;
+    }
+
+    AUTO_FREE double *ways = xcalloc(sum + 1, sizeof *ways);
+    double all = 0;
+
+    ways[0] = 1;
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = sum; at >= ranking->ranks[i]; at--)
+            ways[at] += ways[at - ranking->ranks[i]];
+    for (size_t at = 0; at <= sum; at++)
+        all += ways[at];
+    return ldexp(all, -(int)count);
+}
+
+// The sizes of the differences that have this sign.
+static struct sample sizes_with_sign(struct sample differences, int sign)
+{
+    struct sample sizes = {xcalloc(differences.count, sizeof(double)), 0};
+
+    for (size_t i = 0; i < differences.count; i++)
+        if (sign * differences.values[i] > 0)
+            sizes.values[sizes.count++] = sign * differences.values[i];
+    sample_sort(sizes);
+    return sizes;
+}
+
+struct tails signed_rank(struct sample differences)
+{
+    CLEANUP(sample_release) struct sample rises = sizes_with_sign(differences, 1);
+    CLEANUP(sample_release) struct sample falls = sizes_with_sign(differences, -1);
+    struct ranking ranking = rank_together(rises, falls);
+    size_t count = rises.count + falls.count;
+    struct tails tails = {
+        .rise = signed_rank_tail(&ranking, count, count * (count + 1) - ranking.first_sum),
+        .fall = signed_rank_tail(&ranking, count, ranking.first_sum),
+    };
+
+    free(ranking.ranks);
+    return tails;
+}
+
+struct interval difference_interval(struct sample differences, double alpha)
+{
+    size_t count = differences.count, rejected = 0;
+    AUTO_FREE size_t *ranks = xcalloc(count, sizeof *ranks);
+    CLEANUP(sample_release)
+    struct sample means = {xcalloc(count * (count + 1) / 2, sizeof(double)), 0};
+
+    for (size_t i = 0; i < count; i++) {
+        ranks[i] = 2 * (i + 1);
+        for (size_t j = 0; j <= i; j++)
+            means.values[means.count++] = (differences.values[i] + differences.values[j]) / 2;
+    }
+    while (rejected < means.count / 2 &&
+           2 * signed_rank_tail(&(struct ranking){.ranks = ranks}, count, 2 * rejected) <= alpha)
+        rejected++;
+    if (!rejected)
+        return (struct interval){NAN, NAN};
+    sample_sort(means);
+    return (struct interval){means.values[rejected - 1], means.values[means.count - rejected]};
+}
+
 static int by_weighted_p(const void *left, const void *right)
 {
     const struct hypothesis *a = left, *b = right;

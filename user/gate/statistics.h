@@ -1,10 +1,12 @@
-// Rank statistics for two independent samples. They assume nothing about the shape of the noise.
+// Rank statistics for two samples. They assume nothing about the shape of the noise.
 #pragma once
 
 #include <stddef.h>
 
 // Beyond this many pairs of values, the normal approximation replaces counting.
 #define EXACT_PAIR_LIMIT 900
+// And beyond this many differences, in the signed-rank test.
+#define EXACT_DIFFERENCE_LIMIT 50
 
 // Values in ascending order.
 struct sample {
@@ -41,6 +43,18 @@ struct interval {
 // The shifts from `first` to `second` that the test does not reject at `alpha`: the Hodges-Lehmann
 // confidence interval, which ties only make safer. NAN if the samples are too small for one.
 struct interval shift_interval(struct sample first, struct sample second, double alpha);
+
+// One-sided p-values.
+struct tails {
+    double rise, fall;
+};
+
+// Wilcoxon's signed-rank test of the differences within pairs, leaving out those that are 0. It is
+// exact or approximate in the same sense as mann_whitney.
+struct tails signed_rank(struct sample differences);
+
+// The two-sided Hodges-Lehmann interval that goes with it. NAN if there are too few differences.
+struct interval difference_interval(struct sample differences, double alpha);
 
 struct hypothesis {
     double *p;
