@@ -133,6 +133,68 @@ def test_load_on_one_side_does_not_fail_the_gate(compare):
     compare(bench(), bench(wall_ns=2), status=1)
 
 
+# The machine's speed in each round, as a factor on time. It slows down for a while.
+DRIFT = [1, 1.01, 1.02, 1.6, 1.61, 1.62, 1.63, 1.03, 1.04, 1.05]
+
+
+def interleaved(base, new, key="mutator_cpu_ns", marks=("1", "1")):
+    return [bench(len(factors), {"interleaved": mark}, **{key: factors})
+            for factors, mark in zip((base, new), marks)]
+
+
+def test_pairs_show_a_change_that_drift_hides(compare, save):
+    slower = [speed * (1.205 + run / 100) for run, speed in enumerate(DRIFT)]
+    sides = interleaved(DRIFT, slower)
+    result = compare(*sides, status=1)
+    row = result["mutator_cpu"]
+    assert row["verdict"] == "regression"
+    assert row["paired_change_percent"] == pytest.approx(25, abs=0.01)
+    assert 20 < row["paired_interval_low_percent"] < 25 < row["paired_interval_high_percent"] < 30
+    assert row["paired_p_value"] == pytest.approx(1 / 1024)
+    assert row["adjusted_p_value"] == pytest.approx(2 / 1024)
+    assert "mutator_cpu +25.0%" in result["summary"]
+    assert result["allocated"]["paired_p_value"] is None
+    for form in ("text", "markdown", "junit"):
+        assert "25.0% paired" in polystat("compare", *save(*sides), "--format", form,
+                                          status=1).stdout
+
+    apart = compare(*interleaved(DRIFT, slower, marks=("1", "2")))["mutator_cpu"]
+    assert apart["verdict"] == "noise" and apart["paired_change_percent"] is None
+    for key in ("base", "new", "change_percent", "interval_low_percent", "p_value"):
+        assert row[key] == apart[key]
+
+    faster = compare(*reversed(sides))["mutator_cpu"]
+    assert faster["verdict"] == "improvement"
+    assert faster["paired_change_percent"] == pytest.approx(-20, abs=0.01)
+    assert faster["adjusted_p_value"] == row["adjusted_p_value"]
+
+
+def test_drift_that_moves_one_median_is_no_regression(compare):
+    row = compare(*interleaved([1] * 6 + [1.6] * 4, [1.02] * 5 + [1.63] * 5))["mutator_cpu"]
+    assert row["change_percent"] > 30 and row["adjusted_p_value"] < 0.05
+    assert (row["verdict"], row["paired_change_percent"]) == ("ok", pytest.approx(2))
+
+
+def test_an_improvement_does_not_help_another_metric_to_fail(compare):
+    base, new = interleaved([1] * 10, [0.5] * 10)
+    for run, factor in zip(new["runs"], [0.99, 0.98, 0.97, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2]):
+        run["gc_cpu_ns"] = round(run["gc_cpu_ns"] * factor)
+    result = compare(base, new, "--metric", "mutator_cpu,gc_cpu", "--alpha", "0.02")
+    assert result["gc_cpu"]["paired_p_value"] == pytest.approx(14 / 1024)
+    assert (result["mutator_cpu"]["verdict"], result["gc_cpu"]["verdict"]) == (
+        "improvement", "noise")
+
+
+@pytest.mark.parametrize("base, new, paired", [
+    ([1] * 8, [2] * 8, True), ([1] * 7, [2] * 7, False), ([1] * 5, [2] * 5, False),
+    ([1] * 10, [2] * 9, False), ([1] * 9, [2] * 10, False), ([1] * 9 + [0], [2] * 10, False),
+    ([1] * 100, [2] * 100, True)])
+def test_runs_are_gated_whether_or_not_they_can_be_paired(compare, base, new, paired):
+    row = compare(*interleaved(base, new, "gc_cpu_ns"), status=1)["gc_cpu"]
+    assert row["verdict"] == "regression"
+    assert row["paired_change_percent"] == (pytest.approx(100) if paired else None)
+
+
 def test_warnings(compare):
     other = bench(mutator_cpu_ns=2)
     other["machine"].update(host="b", cpu_model="Slow")

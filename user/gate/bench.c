@@ -29,6 +29,21 @@ double bench_median(const struct bench *bench, enum metric_id id)
     return sample_median(sample);
 }
 
+struct sample bench_log_ratios(const struct bench *base, const struct bench *new, enum metric_id id)
+{
+    struct sample ratios = {xcalloc(base->runs.count, sizeof(double)), 0};
+
+    for (size_t run = 0; run < MIN(base->runs.count, new->runs.count); run++) {
+        int64_t before = base->runs.items[run].values[id], after = new->runs.items[run].values[id];
+        if (known(before) && known(after) && before > 0 && after > 0)
+            ratios.values[ratios.count++] = log((double)after) - log((double)before);
+    }
+    if (ratios.count < MAX(base->runs.count, new->runs.count))
+        ratios.count = 0;
+    sample_sort(ratios);
+    return ratios;
+}
+
 struct sample process_sample(const struct bench_process *process, const run_series *series)
 {
     struct sample sample = {xcalloc(series->count, sizeof(double)), 0};

@@ -78,6 +78,11 @@ void bench_release(struct bench *bench);
 struct sample bench_sample(const struct bench *bench, enum metric_id id);
 double bench_median(const struct bench *bench, enum metric_id id);
 
+// The logarithm of new over base, run by run. Empty unless every run has a partner, and a value
+// above 0.
+struct sample bench_log_ratios(const struct bench *base, const struct bench *new,
+                               enum metric_id id);
+
 // The values of the runs in which the process ran.
 struct sample process_sample(const struct bench_process *process, const run_series *series);
 

@@ -158,32 +158,78 @@ static double weight_of(const struct comparison *comparison, enum metric_id id)
     return others;
 }
 
-static void test_metrics(struct comparison *comparison, const struct gate_rules *rules)
+// A shared machine changes speed for seconds at a time, by more than a regression. The two runs of
+// a round mostly see the same speed, so their ratio shows what the sides as wholes would hide.
+static void pair_runs(struct comparison *comparison, enum metric_id id)
+{
+    struct judgement *judgement = &comparison->by_metric[id];
+    size_t pairs = comparison->base->runs.count;
+
+    // The least p-value, 2^-pairs, must be significant even for a metric with a half share.
+    if (!comparison->interleaved || !metric_is(id, TIMED) ||
+        ldexp(2.0 * MAX(comparison->tests, 1), -(int)pairs) > comparison->alpha)
+        return;
+
+    CLEANUP(sample_release)
+    struct sample ratios = bench_log_ratios(comparison->base, comparison->new, id);
+    if (!ratios.count)
+        return;
+
+    struct interval interval = difference_interval(ratios, comparison->alpha);
+    struct contrast *basis = &judgement->basis;
+    judgement->paired = true;
+    judgement->p = signed_rank(ratios);
+    basis->new = basis->base *exp(sample_median(ratios));
+    basis->shift =
+        (struct interval){basis->base * expm1(interval.low), basis->base * expm1(interval.high)};
+    basis->p = basis->new < basis->base ? judgement->p.fall : judgement->p.rise;
+}
+
+// Rises and falls are corrected apart, so that luck in one direction cannot help the other.
+static void correct_for_metrics(struct comparison *comparison, bool falls)
 {
     struct hypothesis family[METRIC_COUNT];
-    size_t family_size = 0, tests = MAX(comparison->tests, 1);
+    double p[METRIC_COUNT];
+    size_t family_size = 0;
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        const struct judgement *judgement = &comparison->by_metric[id];
+        p[id] = falls ? judgement->p.fall : judgement->p.rise;
+        // Those that are not gated are corrected as if they were, to be as slow to stand out.
+        if (!judgement->gated)
+            p[id] = fmin(1, p[id] * MAX(comparison->tests, 1));
+        else if (judgement->tested)
+            family[family_size++] = (struct hypothesis){&p[id], weight_of(comparison, id)};
+    }
+    holm_adjust(family, family_size);
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         struct judgement *judgement = &comparison->by_metric[id];
-        struct contrast *contrast = &judgement->contrast;
-        judgement->tested = contrast_is_testable(contrast, tests, rules->alpha);
+        if (judgement->tested && falls == (judgement->basis.new < judgement->basis.base))
+            judgement->basis.adjusted_p = p[id];
+    }
+}
+
+static void test_metrics(struct comparison *comparison, const struct gate_rules *rules)
+{
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
+        struct judgement *judgement = &comparison->by_metric[id];
+        const struct contrast *contrast = &judgement->contrast;
+        judgement->tested = contrast_is_testable(contrast, MAX(comparison->tests, 1), rules->alpha);
         judgement->gated &= judgement->tested || metric_is(id, STABLE);
         // With no test to allow for it, the uncertain last segment of every process must fit.
         if (!judgement->tested && id == METRIC_ALLOCATED && !rules->by_metric[id].has_threshold)
             judgement->threshold.amount *= most_processes(comparison->new);
-        // Those that are not gated are corrected as if they were, to be as slow to stand out.
-        if (judgement->tested)
-            contrast->adjusted_p = judgement->gated ? contrast->p : fmin(1, contrast->p * tests);
-        if (judgement->tested && judgement->gated)
-            family[family_size++] =
-                (struct hypothesis){&contrast->adjusted_p, weight_of(comparison, id)};
+        judgement->basis = *contrast;
+        judgement->p = (struct tails){contrast->p, contrast->p};
+        pair_runs(comparison, id);
     }
-    holm_adjust(family, family_size);
+    correct_for_metrics(comparison, false);
+    correct_for_metrics(comparison, true);
 }
 
 static enum verdict decide(const struct judgement *judgement, enum metric_id id, double alpha)
 {
-    const struct contrast *contrast = &judgement->contrast;
+    const struct contrast *contrast = &judgement->basis;
 
     if (!contrast->base_runs || !contrast->new_runs)
         return VERDICT_MISSING;

@@ -53,9 +53,13 @@ enum verdict {
 extern const char *const verdict_names[];
 
 struct judgement {
-    struct contrast contrast;
+    struct contrast contrast; // of the two sides, each as a whole
+    // What the verdict rests on: the same, unless the runs are compared pair by pair. Then `new` is
+    // the base's median times the median ratio, and `p` is one-sided, in that direction.
+    struct contrast basis;
+    struct tails p;
     struct threshold threshold;
-    bool gated, tested;
+    bool gated, tested, paired;
     const char *excuse; // why a metric that is gated by default is not gated here
     enum verdict verdict;
 };

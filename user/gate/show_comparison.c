@@ -34,6 +34,15 @@ static const char *describe_change(struct display *display, enum metric_id id,
                                metric_spell(id, change).text);
 }
 
+// A paired change is marked, because it is not the change from one median to the other.
+static const char *describe_judged_change(struct display *display, enum metric_id id,
+                                          const struct judgement *judgement)
+{
+    const char *change = describe_change(display, id, &judgement->basis);
+
+    return judgement->paired ? display_text(display, "%s paired", change) : change;
+}
+
 static const char *describe_threshold(struct display *display, enum metric_id id,
                                       const struct judgement *judgement)
 {
@@ -61,7 +70,7 @@ static void add_test_case(const struct judgement *judgement, enum metric_id id,
         display_text(display, "%s%s: %s to %s (%s)", judgement->gated ? "" : "not gated; ",
                      verdict_names[judgement->verdict], metric_spell(id, contrast->base).text,
                      metric_spell(id, contrast->new).text,
-                     describe_change(display, id, contrast) ?: "no change known");
+                     describe_judged_change(display, id, judgement) ?: "no change known");
 
     *LIST_ADD(outcome->cases) =
         (struct test_case){metrics[id].name, message,
@@ -70,25 +79,34 @@ static void add_test_case(const struct judgement *judgement, enum metric_id id,
                                                                       : CASE_PASSED};
 }
 
+static const char *describe_interval(struct display *display, const struct contrast *contrast)
+{
+    const char *low = spell_change(display, contrast_percent(contrast, contrast->shift.low));
+    const char *high = spell_change(display, contrast_percent(contrast, contrast->shift.high));
+
+    return low && high ? display_text(display, "%s to %s", low, high) : NULL;
+}
+
+#define TEST_CELLS(contrast)                                                                       \
+    cell_percent(contrast_percent(contrast, (contrast)->shift.low)),                               \
+        cell_percent(contrast_percent(contrast, (contrast)->shift.high)), cell_real((contrast)->p)
+
 static void add_metric(const struct comparison *comparison, enum metric_id id, struct table *table)
 {
+    static const struct contrast unpaired = {.base = NAN, .p = NAN, .shift = {NAN, NAN}};
     struct display *display = table->display;
     const struct judgement *judgement = &comparison->by_metric[id];
-    const struct contrast *contrast = &judgement->contrast;
-    double low = contrast_percent(contrast, contrast->shift.low);
-    double high = contrast_percent(contrast, contrast->shift.high);
-    const char *interval = isnan(low + high)
-                               ? NULL
-                               : display_text(display, "%s to %s", spell_change(display, low),
-                                              spell_change(display, high));
+    const struct contrast *contrast = &judgement->contrast, *basis = &judgement->basis;
+    const struct contrast *paired = judgement->paired ? basis : &unpaired;
 
     table_add_row(
         table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
         bench_cell(comparison->base, id, contrast->base),
         bench_cell(comparison->new, id, contrast->new),
-        cell_text(describe_change(display, id, contrast)), cell_percent(change_percent(contrast)),
-        cell_text(interval), cell_percent(low), cell_percent(high), cell_real(contrast->p),
-        cell_real(contrast->adjusted_p), cell_text(spell_p(display, contrast->adjusted_p)),
+        cell_text(describe_judged_change(display, id, judgement)),
+        cell_percent(change_percent(contrast)), cell_text(describe_interval(display, basis)),
+        TEST_CELLS(contrast), cell_percent(change_percent(paired)), TEST_CELLS(paired),
+        cell_real(basis->adjusted_p), cell_text(spell_p(display, basis->adjusted_p)),
         cell_flag(judgement->gated), cell_text(describe_threshold(display, id, judgement)),
         cell_percent(judgement->threshold.percent), metric_cell(id, judgement->threshold.amount),
         cell_text(verdict_names[judgement->verdict]));
@@ -102,6 +120,10 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
         COLUMN("interval_low_percent", NULL),
         COLUMN("interval_high_percent", NULL),
         COLUMN("p_value", NULL),
+        COLUMN("paired_change_percent", NULL),
+        COLUMN("paired_interval_low_percent", NULL),
+        COLUMN("paired_interval_high_percent", NULL),
+        COLUMN("paired_p_value", NULL),
         COLUMN("adjusted_p_value", NULL),
         OPTIONAL_COLUMN(NULL, "p"),
         COLUMN("gated", NULL),
@@ -112,11 +134,12 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
         {0},
     };
     struct table *table = display_table(&outcome->display, "metrics", columns);
-    bool any_tested = false;
+    bool any_tested = false, any_paired = false;
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         const struct judgement *judgement = &comparison->by_metric[id];
         any_tested |= judgement->tested;
+        any_paired |= judgement->paired;
         if (judgement->gated || bench_shows(comparison->base, id) ||
             bench_shows(comparison->new, id)) {
             add_metric(comparison, id, table);
@@ -130,6 +153,11 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
                           "(Mann-Whitney, corrected for %zu metric%s).",
                           100 * (1 - comparison->alpha), comparison->alpha, comparison->tests,
                           comparison->tests == 1 ? "" : "s");
+    if (any_paired)
+        display_paragraph(&outcome->display, TONE_PLAIN,
+                          "A paired change is the median change from each base run to the new run "
+                          "beside it, which cancels the machine's drift. Its test is Wilcoxon's "
+                          "signed-rank, one-sided.");
 }
 
 static void show_verdict(const struct comparison *comparison, const struct places *places,
@@ -144,7 +172,7 @@ static void show_verdict(const struct comparison *comparison, const struct place
         if (judgement->verdict >= VERDICT_REGRESSION)
             add_to_list(display, judgement->verdict == VERDICT_REGRESSION ? &worse : &better,
                         display_text(display, "%s %s", metrics[id].name,
-                                     describe_change(display, id, &judgement->contrast)));
+                                     describe_change(display, id, &judgement->basis)));
     }
     FOR_EACH (change, places->processes)
         if (!*where && comparison->by_metric[change->metric].verdict == VERDICT_REGRESSION &&
