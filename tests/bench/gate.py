@@ -84,6 +84,11 @@ def row(comparison: Any, metric: str) -> Any:
     return next(row for row in comparison["metrics"] if row["metric"] == metric)
 
 
+def judged_change(figures: Any) -> float:
+    paired = figures["paired_change_percent"]
+    return float(figures["change_percent"] if paired is None else paired)
+
+
 def turned(state: Path, case: Case) -> Dials:
     """The dials of the new side, from how much of the metric one dial accounts for."""
     if not case.dial:
@@ -91,7 +96,7 @@ def turned(state: Path, case: Case) -> Dials:
     setting = case.dials[case.dial]
     figures = row(compare(state / f"{case.name}-calibration", {**case.dials, case.dial: 0},
                           case.dials, runs=CALIBRATION_RUNS), case.metric)
-    share = 1 - figures["base"] / figures["new"]
+    share = 1 - 1 / (1 + judged_change(figures) / 100)
     return {**case.dials, case.dial: setting + int(setting * case.rise / share)}
 
 
@@ -106,7 +111,7 @@ def run_case(state: Path, case: Case, count: int, apart: bool, deadline: float) 
             stem = state / f"{case.name}-{'apart-' if apart else ''}{number}"
             results.append(compare(stem, case.dials, new, apart))
     failed = sum(not result["gate"]["passed"] for result in results)
-    change = statistics.median(row(result, case.metric)["change_percent"] for result in results)
+    change = statistics.median(judged_change(row(result, case.metric)) for result in results)
     blamed = Counter(line["metric"] for result in results for line in result["metrics"]
                      if line["verdict"] == "regression")
     print(f"{case.name:16} failed {failed:2} of {count}; median change in {case.metric} "

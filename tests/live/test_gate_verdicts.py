@@ -169,6 +169,17 @@ def test_pairs_show_a_change_that_drift_hides(compare, save):
     assert faster["adjusted_p_value"] == row["adjusted_p_value"]
 
 
+def test_interleaving_is_advised_when_drift_may_have_decided(save):
+    def advised(base, new, status=0):
+        return "--baseline" in polystat("compare", *save(base, new), status=status).stdout
+
+    slower = [1.25 * speed for speed in DRIFT]
+    assert advised(*interleaved(DRIFT, slower, marks=("1", "2")))
+    assert advised(bench(), bench(mutator_cpu_ns=2), status=1)
+    assert not advised(*interleaved(DRIFT, slower), status=1)
+    assert not advised(bench(), bench())
+
+
 def test_drift_that_moves_one_median_is_no_regression(compare):
     row = compare(*interleaved([1] * 6 + [1.6] * 4, [1.02] * 5 + [1.63] * 5))["mutator_cpu"]
     assert row["change_percent"] > 30 and row["adjusted_p_value"] < 0.05

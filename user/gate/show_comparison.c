@@ -216,7 +216,7 @@ static void show_excuses(const struct comparison *comparison, struct display *di
 static void show_warnings(const struct comparison *comparison, struct display *display)
 {
     const char *one_sided = NULL;
-    bool timing_regressed = false;
+    bool timing_rose = false;
     struct contrast whole = {.base_runs = comparison->base->runs.count,
                              .new_runs = comparison->new->runs.count};
 
@@ -224,7 +224,10 @@ static void show_warnings(const struct comparison *comparison, struct display *d
         const struct judgement *judgement = &comparison->by_metric[id];
         if (metric_is(id, GATED) && !judgement->contrast.base_runs != !judgement->contrast.new_runs)
             add_to_list(display, &one_sided, metrics[id].name);
-        timing_regressed |= metric_is(id, TIMED) && judgement->verdict == VERDICT_REGRESSION;
+        // Drift can make a rise, or hide one as noise.
+        timing_rose |= metric_is(id, TIMED) && judgement->gated &&
+                       judgement->verdict != VERDICT_OK &&
+                       judgement->basis.new > judgement->basis.base;
     }
     if (!contrast_is_testable(&whole, MAX(comparison->tests, 1), comparison->alpha))
         display_paragraph(display, TONE_WARNING,
@@ -238,7 +241,7 @@ static void show_warnings(const struct comparison *comparison, struct display *d
     show_differences(comparison->base, comparison->new, display);
     show_bench_warnings(comparison->base, display);
     show_bench_warnings(comparison->new, display);
-    if (timing_regressed && !comparison->interleaved)
+    if (timing_rose && !comparison->interleaved)
         display_paragraph(display, TONE_NOTE,
                           "The sides ran at different times, and the speed of a shared machine "
                           "drifts. 'bench --baseline' interleaves them.");
