@@ -125,8 +125,7 @@ def paired_samples() -> Iterator[Values]:
 
 
 def describe_pairs(differences: Values) -> dict[str, Any]:
-    return {"differences": differences, "rise": signed_rank_p(differences, "greater"),
-            "fall": signed_rank_p(differences, "less"),
+    return {"differences": differences, "p": signed_rank_p(differences, "two-sided"),
             "interval": difference_interval(differences)}
 
 

@@ -2,6 +2,7 @@
 import gzip
 import json
 import re
+from itertools import combinations_with_replacement
 from xml.etree import ElementTree
 
 import pytest
@@ -135,75 +136,85 @@ def test_load_on_one_side_does_not_fail_the_gate(compare):
 
 # The machine's speed in each round, as a factor on time. It slows down for a while.
 DRIFT = [1, 1.01, 1.02, 1.6, 1.61, 1.62, 1.63, 1.03, 1.04, 1.05]
+RISES = [1.16 + run / 50 for run in range(10)]
+SLOWER = [speed * rise for speed, rise in zip(DRIFT, RISES)]
 
 
-def interleaved(base, new, key="mutator_cpu_ns", marks=("1", "1")):
-    return [bench(len(factors), {"interleaved": mark}, **{key: factors})
+def interleaved(base, new, keys=("mutator_cpu_ns",), marks=("1", "1")):
+    return [bench(len(factors), {"interleaved": mark}, **dict.fromkeys(keys, factors))
             for factors, mark in zip((base, new), marks)]
 
 
 def test_pairs_show_a_change_that_drift_hides(compare, save):
-    slower = [speed * (1.205 + run / 100) for run, speed in enumerate(DRIFT)]
-    sides = interleaved(DRIFT, slower)
-    result = compare(*sides, status=1)
-    row = result["mutator_cpu"]
-    assert row["verdict"] == "regression"
-    assert row["paired_change_percent"] == pytest.approx(25, abs=0.01)
-    assert 20 < row["paired_interval_low_percent"] < 25 < row["paired_interval_high_percent"] < 30
-    assert row["paired_p_value"] == pytest.approx(1 / 1024)
-    assert row["adjusted_p_value"] == pytest.approx(2 / 1024)
-    assert "mutator_cpu +25.0%" in result["summary"]
-    assert result["allocated"]["paired_p_value"] is None
-    for form in ("text", "markdown", "junit"):
-        assert "25.0% paired" in polystat("compare", *save(*sides), "--format", form,
-                                          status=1).stdout
+    sides = interleaved(DRIFT, SLOWER)
+    row = compare(*sides, status=1)["mutator_cpu"]
+    assert row["verdict"] == "regression" and row["decided_by_pairs"]
+    assert row["paired_change_percent"] == pytest.approx(100 * (1.24 * 1.26) ** 0.5 - 100)
+    assert row["paired_p_value"] == pytest.approx(2 / 1024)
+    # For ten pairs, tables put the 95% interval at the 9th of the 55 means from either end.
+    means = sorted(100 * (a * b) ** 0.5 - 100 for a, b in combinations_with_replacement(RISES, 2))
+    assert (row["paired_interval_low_percent"], row["paired_interval_high_percent"]) == (
+        pytest.approx((means[8], means[-9])))
 
-    apart = compare(*interleaved(DRIFT, slower, marks=("1", "2")))["mutator_cpu"]
-    assert apart["verdict"] == "noise" and apart["paired_change_percent"] is None
-    for key in ("base", "new", "change_percent", "interval_low_percent", "p_value"):
-        assert row[key] == apart[key]
+    text = polystat("compare", *save(*sides), status=1).stdout
+    assert "regression in mutator_cpu +25.0% paired" in text and "signed-rank" in text
+    assert re.search(rf"25.0% paired +\+{means[8]:.1f}% to \+{means[-9]:.1f}% +0.002 ", text)
+
+    apart = compare(*interleaved(DRIFT, SLOWER, marks=("1", "2")))["mutator_cpu"]
+    assert apart["verdict"] == "noise"
+    for key in row:
+        if key.startswith("paired"):
+            assert apart[key] is None
+        elif key not in ("verdict", "decided_by_pairs"):
+            assert apart[key] == row[key]
 
     faster = compare(*reversed(sides))["mutator_cpu"]
-    assert faster["verdict"] == "improvement"
-    assert faster["paired_change_percent"] == pytest.approx(-20, abs=0.01)
-    assert faster["adjusted_p_value"] == row["adjusted_p_value"]
+    assert (faster["verdict"], faster["paired_p_value"]) == ("improvement", row["paired_p_value"])
+
+
+def test_pairs_keep_to_the_threshold_and_to_alpha(compare):
+    sides = interleaved(DRIFT, SLOWER)
+    compare(*sides, "--threshold", "mutator_cpu=26%")
+    strict = compare(*sides, "--alpha", "0.001")["mutator_cpu"]
+    assert strict["verdict"] == "noise" and strict["paired_interval_low_percent"] is None
+    exactly_the_threshold = [1.1 * speed for speed in DRIFT]
+    compare(*interleaved(DRIFT, exactly_the_threshold))
+    compare(*interleaved(DRIFT, exactly_the_threshold), "--threshold", "9.9%", status=1)
+
+
+@pytest.mark.parametrize("options, leader", [
+    ((), "mutator_cpu"), (("--threshold", "mutator_cpu=off"), "wall"),
+    (("--metric", "allocated,gc_cpu,cpu"), "cpu"), (("--metric", "allocated"), None)])
+def test_only_one_time_is_paired(compare, options, leader):
+    sides = interleaved(DRIFT, SLOWER, ("wall_ns", "cpu_ns", "mutator_cpu_ns", "gc_cpu_ns"))
+    rows = compare(*sides, *options, status=1 if leader else 0)["metrics"]
+    assert [(row["metric"], row["verdict"]) for row in rows if row["paired_p_value"]] == (
+        [(leader, "regression")] if leader else [])
+
+
+@pytest.mark.parametrize("key", ["mutator_cpu", "wall"])
+def test_one_stalled_run_does_not_hide_a_regression(compare, key):
+    sides = interleaved([5] + [1] * 9, [1.5 + run / 100 for run in range(10)], [f"{key}_ns"])
+    row = compare(*sides, status=1)[key]
+    assert row["verdict"] == "regression" and not row["decided_by_pairs"]
+
+
+@pytest.mark.parametrize("base, new", [([1] * 10, [2] * 9), ([1] * 9, [2] * 10),
+                                       ([1] * 9 + [0], [2] * 10), ([1] * 10, [2] * 9 + [0])])
+def test_runs_that_cannot_be_paired_are_still_gated(compare, base, new):
+    row = compare(*interleaved(base, new), status=1)["mutator_cpu"]
+    assert row["verdict"] == "regression" and row["paired_p_value"] is None
 
 
 def test_interleaving_is_advised_when_drift_may_have_decided(save):
     def advised(base, new, status=0):
         return "--baseline" in polystat("compare", *save(base, new), status=status).stdout
 
-    slower = [1.25 * speed for speed in DRIFT]
-    assert advised(*interleaved(DRIFT, slower, marks=("1", "2")))
+    assert advised(*interleaved(DRIFT, SLOWER, marks=("1", "2")))
     assert advised(bench(), bench(mutator_cpu_ns=2), status=1)
-    assert not advised(*interleaved(DRIFT, slower), status=1)
-    assert not advised(bench(), bench())
-
-
-def test_drift_that_moves_one_median_is_no_regression(compare):
-    row = compare(*interleaved([1] * 6 + [1.6] * 4, [1.02] * 5 + [1.63] * 5))["mutator_cpu"]
-    assert row["change_percent"] > 30 and row["adjusted_p_value"] < 0.05
-    assert (row["verdict"], row["paired_change_percent"]) == ("ok", pytest.approx(2))
-
-
-def test_an_improvement_does_not_help_another_metric_to_fail(compare):
-    base, new = interleaved([1] * 10, [0.5] * 10)
-    for run, factor in zip(new["runs"], [0.99, 0.98, 0.97, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2]):
-        run["gc_cpu_ns"] = round(run["gc_cpu_ns"] * factor)
-    result = compare(base, new, "--metric", "mutator_cpu,gc_cpu", "--alpha", "0.02")
-    assert result["gc_cpu"]["paired_p_value"] == pytest.approx(14 / 1024)
-    assert (result["mutator_cpu"]["verdict"], result["gc_cpu"]["verdict"]) == (
-        "improvement", "noise")
-
-
-@pytest.mark.parametrize("base, new, paired", [
-    ([1] * 8, [2] * 8, True), ([1] * 7, [2] * 7, False), ([1] * 5, [2] * 5, False),
-    ([1] * 10, [2] * 9, False), ([1] * 9, [2] * 10, False), ([1] * 9 + [0], [2] * 10, False),
-    ([1] * 100, [2] * 100, True)])
-def test_runs_are_gated_whether_or_not_they_can_be_paired(compare, base, new, paired):
-    row = compare(*interleaved(base, new, "gc_cpu_ns"), status=1)["gc_cpu"]
-    assert row["verdict"] == "regression"
-    assert row["paired_change_percent"] == (pytest.approx(100) if paired else None)
+    assert not advised(*interleaved(DRIFT, SLOWER), status=1)
+    assert not advised(bench(), bench(mutator_cpu_ns=1.05))
+    assert not advised(bench(), bench(mutator_cpu_ns=0.5))
 
 
 def test_warnings(compare):

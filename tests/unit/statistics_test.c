@@ -52,12 +52,11 @@ static void check_paired_case(json_object *json, double alpha, size_t index)
     CLEANUP(sample_release)
     struct sample differences = sample_from(json_object_object_get(json, "differences"));
     json_object *ends = json_object_object_get(json, "interval");
-    struct tails p = signed_rank(differences);
+    double p = json_object_get_double(json_object_object_get(json, "p"));
     struct interval shift = difference_interval(differences, alpha);
 
-    cr_expect(agree(p.rise, json_object_get_double(json_object_object_get(json, "rise"))) &&
-                  agree(p.fall, json_object_get_double(json_object_object_get(json, "fall"))),
-              "case %zu: p is %g for a rise and %g for a fall", index, p.rise, p.fall);
+    cr_expect(agree(signed_rank_p(differences), p), "case %zu: p is %g, not %g", index,
+              signed_rank_p(differences), p);
     cr_expect(agree(shift.low, number_at(ends, 0)) && agree(shift.high, number_at(ends, 1)),
               "case %zu: the interval is %g to %g", index, shift.low, shift.high);
 }
@@ -102,8 +101,7 @@ Test(statistics, identical_large_samples_are_not_significant)
     double zeroes[40] = {0};
 
     cr_expect_eq(mann_whitney((struct sample){zeroes, 40}, (struct sample){zeroes, 40}).p, 1);
-    cr_expect_eq(signed_rank((struct sample){zeroes, 40}).rise, 1);
-    cr_expect_eq(signed_rank((struct sample){zeroes, 40}).fall, 1);
+    cr_expect_eq(signed_rank_p((struct sample){zeroes, 40}), 1);
 }
 
 static void check_holm(double first_weight, const double expected[6])

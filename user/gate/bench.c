@@ -35,8 +35,11 @@ struct sample bench_log_ratios(const struct bench *base, const struct bench *new
 
     for (size_t run = 0; run < MIN(base->runs.count, new->runs.count); run++) {
         int64_t before = base->runs.items[run].values[id], after = new->runs.items[run].values[id];
+        // Larger over smaller, so that a ratio and its inverse tie exactly.
         if (known(before) && known(after) && before > 0 && after > 0)
-            ratios.values[ratios.count++] = log((double)after) - log((double)before);
+            ratios.values[ratios.count++] =
+                copysign(log((double)MAX(before, after) / (double)MIN(before, after)),
+                         (double)(after - before));
     }
     if (ratios.count < MAX(base->runs.count, new->runs.count))
         ratios.count = 0;

@@ -158,79 +158,32 @@ static double weight_of(const struct comparison *comparison, enum metric_id id)
     return others;
 }
 
-// A shared machine changes speed for seconds at a time, by more than a regression. The two runs of
-// a round mostly see the same speed, so their ratio shows what the sides as wholes would hide.
-static void pair_runs(struct comparison *comparison, enum metric_id id)
-{
-    struct judgement *judgement = &comparison->by_metric[id];
-    size_t pairs = comparison->base->runs.count;
-
-    // The least p-value, 2^-pairs, must be significant even for a metric with a half share.
-    if (!comparison->interleaved || !metric_is(id, TIMED) ||
-        ldexp(2.0 * MAX(comparison->tests, 1), -(int)pairs) > comparison->alpha)
-        return;
-
-    CLEANUP(sample_release)
-    struct sample ratios = bench_log_ratios(comparison->base, comparison->new, id);
-    if (!ratios.count)
-        return;
-
-    struct interval interval = difference_interval(ratios, comparison->alpha);
-    struct contrast *basis = &judgement->basis;
-    judgement->paired = true;
-    judgement->p = signed_rank(ratios);
-    basis->new = basis->base *exp(sample_median(ratios));
-    basis->shift =
-        (struct interval){basis->base * expm1(interval.low), basis->base * expm1(interval.high)};
-    basis->p = basis->new < basis->base ? judgement->p.fall : judgement->p.rise;
-}
-
-// Rises and falls are corrected apart, so that luck in one direction cannot help the other.
-static void correct_for_metrics(struct comparison *comparison, bool falls)
-{
-    struct hypothesis family[METRIC_COUNT];
-    double p[METRIC_COUNT];
-    size_t family_size = 0;
-
-    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
-        const struct judgement *judgement = &comparison->by_metric[id];
-        p[id] = falls ? judgement->p.fall : judgement->p.rise;
-        // Those that are not gated are corrected as if they were, to be as slow to stand out.
-        if (!judgement->gated)
-            p[id] = fmin(1, p[id] * MAX(comparison->tests, 1));
-        else if (judgement->tested)
-            family[family_size++] = (struct hypothesis){&p[id], weight_of(comparison, id)};
-    }
-    holm_adjust(family, family_size);
-    for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
-        struct judgement *judgement = &comparison->by_metric[id];
-        if (judgement->tested && falls == (judgement->basis.new < judgement->basis.base))
-            judgement->basis.adjusted_p = p[id];
-    }
-}
-
 static void test_metrics(struct comparison *comparison, const struct gate_rules *rules)
 {
+    struct hypothesis family[METRIC_COUNT];
+    size_t family_size = 0, tests = MAX(comparison->tests, 1);
+
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         struct judgement *judgement = &comparison->by_metric[id];
-        const struct contrast *contrast = &judgement->contrast;
-        judgement->tested = contrast_is_testable(contrast, MAX(comparison->tests, 1), rules->alpha);
+        struct contrast *contrast = &judgement->contrast;
+        judgement->tested = contrast_is_testable(contrast, tests, rules->alpha);
         judgement->gated &= judgement->tested || metric_is(id, STABLE);
         // With no test to allow for it, the uncertain last segment of every process must fit.
         if (!judgement->tested && id == METRIC_ALLOCATED && !rules->by_metric[id].has_threshold)
             judgement->threshold.amount *= most_processes(comparison->new);
-        judgement->basis = *contrast;
-        judgement->p = (struct tails){contrast->p, contrast->p};
-        pair_runs(comparison, id);
+        // Those that are not gated are corrected as if they were, to be as slow to stand out.
+        if (judgement->tested)
+            contrast->adjusted_p = judgement->gated ? contrast->p : fmin(1, contrast->p * tests);
+        if (judgement->tested && judgement->gated)
+            family[family_size++] =
+                (struct hypothesis){&contrast->adjusted_p, weight_of(comparison, id)};
     }
-    correct_for_metrics(comparison, false);
-    correct_for_metrics(comparison, true);
+    holm_adjust(family, family_size);
 }
 
-static enum verdict decide(const struct judgement *judgement, enum metric_id id, double alpha)
+static enum verdict decide(const struct judgement *judgement, const struct contrast *contrast,
+                           enum metric_id id, double alpha)
 {
-    const struct contrast *contrast = &judgement->basis;
-
     if (!contrast->base_runs || !contrast->new_runs)
         return VERDICT_MISSING;
     if (!judgement->tested && !metric_is(id, STABLE))
@@ -257,6 +210,60 @@ static struct contrast contrast_metric(const struct comparison *comparison, enum
     return contrast;
 }
 
+// METRIC_COUNT if no time is gated.
+static enum metric_id leading_time(const struct comparison *comparison)
+{
+    enum metric_id id = 0;
+
+    if (comparison->by_metric[METRIC_MUTATOR_CPU].gated)
+        return METRIC_MUTATOR_CPU;
+    while (id < METRIC_COUNT && !(comparison->by_metric[id].gated && metric_is(id, TIMED)))
+        id++;
+    return id;
+}
+
+// A shared machine changes speed for seconds at a time, which can hide a change from a test of the
+// sides as wholes. The two runs of a round mostly see the same speed, so their ratios show it.
+//
+// This adds to the other tests, as one stalled run can blind it. They are two-sided, so they spend
+// half of alpha on false rises. The other half is enough for one more test, and only one.
+static void test_pairs(struct comparison *comparison)
+{
+    enum metric_id id = leading_time(comparison);
+
+    if (!comparison->interleaved || id == METRIC_COUNT)
+        return;
+
+    CLEANUP(sample_release)
+    struct sample ratios = bench_log_ratios(comparison->base, comparison->new, id);
+    if (!ratios.count)
+        return;
+
+    struct judgement *judgement = &comparison->by_metric[id];
+    struct interval interval = difference_interval(ratios, comparison->alpha);
+    double base = judgement->contrast.base, p = signed_rank_p(ratios);
+    judgement->paired = (struct contrast){
+        .base_runs = ratios.count,
+        .new_runs = ratios.count,
+        .base = base,
+        .new = base + round(base * expm1(sample_median(ratios))),
+        .p = p,
+        .adjusted_p = p,
+        .shift = {base * expm1(interval.low), base * expm1(interval.high)},
+    };
+
+    enum verdict verdict = decide(judgement, &judgement->paired, id, comparison->alpha);
+    judgement->decided_by_pairs =
+        verdict >= VERDICT_REGRESSION && judgement->verdict < VERDICT_REGRESSION;
+    if (judgement->decided_by_pairs)
+        judgement->verdict = verdict;
+}
+
+const struct contrast *judgement_basis(const struct judgement *judgement)
+{
+    return judgement->decided_by_pairs ? &judgement->paired : &judgement->contrast;
+}
+
 int compare_benches(const struct bench *base, const struct bench *new,
                     const struct gate_rules *rules, struct comparison *comparison)
 {
@@ -270,6 +277,7 @@ int compare_benches(const struct bench *base, const struct bench *new,
         comparison->interleaved = strcmp(base->interleaved, new->interleaved) == 0;
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         comparison->by_metric[id].contrast = contrast_metric(comparison, id);
+        comparison->by_metric[id].paired = contrast_of((struct sample){0}, (struct sample){0});
         choose_gate(comparison, rules, id);
         comparison->tests += comparison->by_metric[id].gated;
     }
@@ -279,9 +287,11 @@ int compare_benches(const struct bench *base, const struct bench *new,
     test_metrics(comparison, rules);
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         struct judgement *judgement = &comparison->by_metric[id];
-        judgement->verdict = decide(judgement, id, rules->alpha);
-        comparison->regressions += judgement->verdict == VERDICT_REGRESSION;
+        judgement->verdict = decide(judgement, &judgement->contrast, id, rules->alpha);
     }
+    test_pairs(comparison);
+    for (enum metric_id id = 0; id < METRIC_COUNT; id++)
+        comparison->regressions += comparison->by_metric[id].verdict == VERDICT_REGRESSION;
     return 0;
 }
 

@@ -53,16 +53,17 @@ enum verdict {
 extern const char *const verdict_names[];
 
 struct judgement {
-    struct contrast contrast; // of the two sides, each as a whole
-    // What the verdict rests on: the same, unless the runs are compared pair by pair. Then `new` is
-    // the base's median times the median ratio, and `p` is one-sided, in that direction.
-    struct contrast basis;
-    struct tails p;
+    struct contrast contrast;
+    // Run against run, if that was tested. Its `new` is the base's median times the median ratio.
+    struct contrast paired;
     struct threshold threshold;
-    bool gated, tested, paired;
+    bool gated, tested, decided_by_pairs;
     const char *excuse; // why a metric that is gated by default is not gated here
     enum verdict verdict;
 };
+
+// The figures that the verdict rests on.
+const struct contrast *judgement_basis(const struct judgement *judgement);
 
 struct comparison {
     const struct bench *base, *new;

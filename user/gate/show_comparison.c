@@ -38,9 +38,17 @@ static const char *describe_change(struct display *display, enum metric_id id,
 static const char *describe_judged_change(struct display *display, enum metric_id id,
                                           const struct judgement *judgement)
 {
-    const char *change = describe_change(display, id, &judgement->basis);
+    const char *change = describe_change(display, id, judgement_basis(judgement));
 
-    return judgement->paired ? display_text(display, "%s paired", change) : change;
+    return judgement->decided_by_pairs ? display_text(display, "%s paired", change) : change;
+}
+
+static const char *describe_interval(struct display *display, const struct contrast *contrast)
+{
+    const char *low = spell_change(display, contrast_percent(contrast, contrast->shift.low));
+    const char *high = spell_change(display, contrast_percent(contrast, contrast->shift.high));
+
+    return low && high ? display_text(display, "%s to %s", low, high) : NULL;
 }
 
 static const char *describe_threshold(struct display *display, enum metric_id id,
@@ -79,25 +87,16 @@ static void add_test_case(const struct judgement *judgement, enum metric_id id,
                                                                       : CASE_PASSED};
 }
 
-static const char *describe_interval(struct display *display, const struct contrast *contrast)
-{
-    const char *low = spell_change(display, contrast_percent(contrast, contrast->shift.low));
-    const char *high = spell_change(display, contrast_percent(contrast, contrast->shift.high));
-
-    return low && high ? display_text(display, "%s to %s", low, high) : NULL;
-}
-
+// The ends of the interval, and the p-value.
 #define TEST_CELLS(contrast)                                                                       \
     cell_percent(contrast_percent(contrast, (contrast)->shift.low)),                               \
         cell_percent(contrast_percent(contrast, (contrast)->shift.high)), cell_real((contrast)->p)
 
 static void add_metric(const struct comparison *comparison, enum metric_id id, struct table *table)
 {
-    static const struct contrast unpaired = {.base = NAN, .p = NAN, .shift = {NAN, NAN}};
     struct display *display = table->display;
     const struct judgement *judgement = &comparison->by_metric[id];
-    const struct contrast *contrast = &judgement->contrast, *basis = &judgement->basis;
-    const struct contrast *paired = judgement->paired ? basis : &unpaired;
+    const struct contrast *contrast = &judgement->contrast, *basis = judgement_basis(judgement);
 
     table_add_row(
         table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
@@ -105,8 +104,9 @@ static void add_metric(const struct comparison *comparison, enum metric_id id, s
         bench_cell(comparison->new, id, contrast->new),
         cell_text(describe_judged_change(display, id, judgement)),
         cell_percent(change_percent(contrast)), cell_text(describe_interval(display, basis)),
-        TEST_CELLS(contrast), cell_percent(change_percent(paired)), TEST_CELLS(paired),
-        cell_real(basis->adjusted_p), cell_text(spell_p(display, basis->adjusted_p)),
+        TEST_CELLS(contrast), cell_real(contrast->adjusted_p),
+        cell_percent(change_percent(&judgement->paired)), TEST_CELLS(&judgement->paired),
+        cell_flag(judgement->decided_by_pairs), cell_text(spell_p(display, basis->adjusted_p)),
         cell_flag(judgement->gated), cell_text(describe_threshold(display, id, judgement)),
         cell_percent(judgement->threshold.percent), metric_cell(id, judgement->threshold.amount),
         cell_text(verdict_names[judgement->verdict]));
@@ -120,11 +120,12 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
         COLUMN("interval_low_percent", NULL),
         COLUMN("interval_high_percent", NULL),
         COLUMN("p_value", NULL),
+        COLUMN("adjusted_p_value", NULL),
         COLUMN("paired_change_percent", NULL),
         COLUMN("paired_interval_low_percent", NULL),
         COLUMN("paired_interval_high_percent", NULL),
         COLUMN("paired_p_value", NULL),
-        COLUMN("adjusted_p_value", NULL),
+        COLUMN("decided_by_pairs", NULL),
         OPTIONAL_COLUMN(NULL, "p"),
         COLUMN("gated", NULL),
         COLUMN(NULL, "Gate"),
@@ -134,12 +135,12 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
         {0},
     };
     struct table *table = display_table(&outcome->display, "metrics", columns);
-    bool any_tested = false, any_paired = false;
+    bool any_tested = false, any_by_pairs = false;
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         const struct judgement *judgement = &comparison->by_metric[id];
         any_tested |= judgement->tested;
-        any_paired |= judgement->paired;
+        any_by_pairs |= judgement->decided_by_pairs;
         if (judgement->gated || bench_shows(comparison->base, id) ||
             bench_shows(comparison->new, id)) {
             add_metric(comparison, id, table);
@@ -150,14 +151,13 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
         display_paragraph(&outcome->display, TONE_PLAIN,
                           "Figures are medians, with a %g%% confidence interval for the change. A "
                           "metric fails if it rises by more than its gate and p is at most %g "
-                          "(Mann-Whitney, corrected for %zu metric%s).",
+                          "(Mann-Whitney, corrected for %zu metric%s).%s",
                           100 * (1 - comparison->alpha), comparison->alpha, comparison->tests,
-                          comparison->tests == 1 ? "" : "s");
-    if (any_paired)
-        display_paragraph(&outcome->display, TONE_PLAIN,
-                          "A paired change is the median change from each base run to the new run "
-                          "beside it, which cancels the machine's drift. Its test is Wilcoxon's "
-                          "signed-rank, one-sided.");
+                          comparison->tests == 1 ? "" : "s",
+                          any_by_pairs ? " The row marked paired compares each new run with the "
+                                         "base run beside it instead (Wilcoxon's signed-rank), and "
+                                         "shows a change that the machine's drift hid."
+                                       : "");
 }
 
 static void show_verdict(const struct comparison *comparison, const struct places *places,
@@ -172,7 +172,7 @@ static void show_verdict(const struct comparison *comparison, const struct place
         if (judgement->verdict >= VERDICT_REGRESSION)
             add_to_list(display, judgement->verdict == VERDICT_REGRESSION ? &worse : &better,
                         display_text(display, "%s %s", metrics[id].name,
-                                     describe_change(display, id, &judgement->basis)));
+                                     describe_judged_change(display, id, judgement)));
     }
     FOR_EACH (change, places->processes)
         if (!*where && comparison->by_metric[change->metric].verdict == VERDICT_REGRESSION &&
@@ -227,7 +227,7 @@ static void show_warnings(const struct comparison *comparison, struct display *d
         // Drift can make a rise, or hide one as noise.
         timing_rose |= metric_is(id, TIMED) && judgement->gated &&
                        judgement->verdict != VERDICT_OK &&
-                       judgement->basis.new > judgement->basis.base;
+                       judgement->contrast.new > judgement->contrast.base;
     }
     if (!contrast_is_testable(&whole, MAX(comparison->tests, 1), comparison->alpha))
         display_paragraph(display, TONE_WARNING,

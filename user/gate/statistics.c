@@ -180,8 +180,7 @@ struct interval shift_interval(struct sample first, struct sample second, double
     return (struct interval){shifts.values[rejected - 1], shifts.values[shifts.count - rejected]};
 }
 
-// Signs that are drawn at random for these ranks: the chance that the positive ones add up to at
-// most `sum`.
+// With signs drawn at random, the chance that the positive ranks add up to at most `sum`.
 static double signed_rank_tail(const struct ranking *ranking, size_t count, size_t sum)
 {
     if (count > EXACT_DIFFERENCE_LIMIT) {
@@ -214,19 +213,16 @@ static struct sample sizes_with_sign(struct sample differences, int sign)
     return sizes;
 }
 
-struct tails signed_rank(struct sample differences)
+double signed_rank_p(struct sample differences)
 {
     CLEANUP(sample_release) struct sample rises = sizes_with_sign(differences, 1);
     CLEANUP(sample_release) struct sample falls = sizes_with_sign(differences, -1);
     struct ranking ranking = rank_together(rises, falls);
+    AUTO_FREE size_t *ranks = ranking.ranks;
     size_t count = rises.count + falls.count;
-    struct tails tails = {
-        .rise = signed_rank_tail(&ranking, count, count * (count + 1) - ranking.first_sum),
-        .fall = signed_rank_tail(&ranking, count, ranking.first_sum),
-    };
+    size_t smaller_sum = MIN(ranking.first_sum, count * (count + 1) - ranking.first_sum);
 
-    free(ranking.ranks);
-    return tails;
+    return fmin(1, 2 * signed_rank_tail(&ranking, count, smaller_sum));
 }
 
 struct interval difference_interval(struct sample differences, double alpha)

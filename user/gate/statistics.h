@@ -44,16 +44,11 @@ struct interval {
 // confidence interval, which ties only make safer. NAN if the samples are too small for one.
 struct interval shift_interval(struct sample first, struct sample second, double alpha);
 
-// One-sided p-values.
-struct tails {
-    double rise, fall;
-};
+// The two-sided p-value of Wilcoxon's signed-rank test of the differences within pairs, leaving out
+// those that are 0. It is exact or approximate in the same sense as that of mann_whitney.
+double signed_rank_p(struct sample differences);
 
-// Wilcoxon's signed-rank test of the differences within pairs, leaving out those that are 0. It is
-// exact or approximate in the same sense as mann_whitney.
-struct tails signed_rank(struct sample differences);
-
-// The two-sided Hodges-Lehmann interval that goes with it. NAN if there are too few differences.
+// The Hodges-Lehmann interval that goes with it. NAN if there are too few differences.
 struct interval difference_interval(struct sample differences, double alpha);
 
 struct hypothesis {
