@@ -136,7 +136,7 @@ def test_load_on_one_side_does_not_fail_the_gate(compare):
 
 # The machine's speed in each round, as a factor on time. It slows down for a while.
 DRIFT = [1, 1.01, 1.02, 1.6, 1.61, 1.62, 1.63, 1.03, 1.04, 1.05]
-RISES = [1.16 + run / 50 for run in range(10)]
+RISES = [1.16 + step / 50 for step in (3, 9, 0, 6, 1, 8, 4, 2, 7, 5)]
 SLOWER = [speed * rise for speed, rise in zip(DRIFT, RISES)]
 
 
@@ -160,6 +160,10 @@ def test_pairs_show_a_change_that_drift_hides(compare, save):
     assert "regression in mutator_cpu +25.0% paired" in text and "signed-rank" in text
     assert re.search(rf"25.0% paired +\+{means[8]:.1f}% to \+{means[-9]:.1f}% +0.002 ", text)
 
+    junit = ElementTree.fromstring(
+        polystat("compare", *save(*sides), "--format", "junit", status=1).stdout)
+    assert junit.find(".//failure").get("message").endswith("(+25.0% paired)")
+
     apart = compare(*interleaved(DRIFT, SLOWER, marks=("1", "2")))["mutator_cpu"]
     assert apart["verdict"] == "noise"
     for key in row:
@@ -170,6 +174,57 @@ def test_pairs_show_a_change_that_drift_hides(compare, save):
 
     faster = compare(*reversed(sides))["mutator_cpu"]
     assert (faster["verdict"], faster["paired_p_value"]) == ("improvement", row["paired_p_value"])
+
+
+@pytest.mark.parametrize("factor, status", [(2, 1), (0.5, 0)])
+def test_a_change_that_the_medians_show_is_not_marked(compare, save, factor, status):
+    sides = interleaved([1] * 10, [factor] * 10)
+    row = compare(*sides, status=status)["mutator_cpu"]
+    assert row["paired_p_value"] < 0.05 and not row["decided_by_pairs"]
+    assert "paired" not in polystat("compare", *save(*sides), status=status).stdout
+
+
+def test_a_ratio_ties_with_its_inverse(compare):
+    row = compare(*interleaved([1.1, 1.3] * 5, [1.3, 1.1] * 5))["mutator_cpu"]
+    assert row["paired_p_value"] == 1
+
+
+def test_the_paired_interval_holds_the_change(compare):
+    row = compare(*interleaved([1] * 60, [1] * 29 + [1.08] * 31))["mutator_cpu"]
+    assert row["paired_change_percent"] == row["paired_interval_high_percent"] == 8
+
+
+def with_processes(side, **milliseconds):
+    """Adds processes that each spend their time, run by run, in one function."""
+    def process(label, times):
+        series = [round(time * MS) for time in times]
+        return {"label": label, "count": [1] * len(series), "mutator_cpu_ns": series,
+                "functions": [{"name": f"in_{label}", "self_cpu_ns": series,
+                               "total_cpu_ns": series}],
+                "unlisted": [0, 0, 0, 0]}
+
+    return {**side, "profile_hz": 99,
+            "processes": [process(*item) for item in milliseconds.items()]}
+
+
+def test_pairs_also_say_where(compare):
+    base, new = interleaved(DRIFT, SLOWER)
+    big, bigger = [7000 * speed for speed in DRIFT], [7000 * speed for speed in SLOWER]
+    result = compare(with_processes(base, big=big, same=big, small=[50] * 10),
+                     with_processes(new, big=bigger, same=big, small=[100] * 10), status=1)
+    assert [(row["process"], round(row["paired_change_percent"])) for row in result["processes"]
+            ] == [("big", 25), ("small", 100)]
+    assert [row["function"] for row in result["functions"]] == ["in_big", "in_small"]
+    assert "is in 'big'" in result["summary"]
+
+
+def test_a_small_process_is_not_blamed_for_an_erratic_large_one(compare):
+    result = compare(
+        with_processes(bench(), big=[7000] * 10, small=[50] * 10),
+        with_processes(bench(mutator_cpu_ns=2), big=[6000] * 4 + [9000] * 6, small=[100] * 10),
+        status=1)
+    assert [row["process"] for row in result["processes"]] == ["small"]
+    assert "largest rise" not in result["summary"]
 
 
 def test_pairs_keep_to_the_threshold_and_to_alpha(compare):
@@ -214,7 +269,9 @@ def test_interleaving_is_advised_when_drift_may_have_decided(save):
     assert advised(bench(), bench(mutator_cpu_ns=2), status=1)
     assert not advised(*interleaved(DRIFT, SLOWER), status=1)
     assert not advised(bench(), bench(mutator_cpu_ns=1.05))
-    assert not advised(bench(), bench(mutator_cpu_ns=0.5))
+    assert not advised(bench(), bench(mutator_cpu_ns=[0.5] * 6 + [1.5] * 4))
+    assert not advised(bench(), bench(pause_p99_ns=[0.5] * 4 + [1.5] * 6))
+    assert not advised(bench(), bench(allocated_bytes=2), status=1)
 
 
 def test_warnings(compare):

@@ -29,21 +29,35 @@ double bench_median(const struct bench *bench, enum metric_id id)
     return sample_median(sample);
 }
 
-struct sample bench_log_ratios(const struct bench *base, const struct bench *new, enum metric_id id)
+struct sample log_ratios(const run_series *base, const run_series *new)
 {
-    struct sample ratios = {xcalloc(base->runs.count, sizeof(double)), 0};
+    struct sample ratios = {xcalloc(base->count, sizeof(double)), 0};
 
-    for (size_t run = 0; run < MIN(base->runs.count, new->runs.count); run++) {
-        int64_t before = base->runs.items[run].values[id], after = new->runs.items[run].values[id];
+    for (size_t run = 0; run < MIN(base->count, new->count); run++) {
+        double before = base->items[run], after = new->items[run];
         // Larger over smaller, so that a ratio and its inverse tie exactly.
-        if (known(before) && known(after) && before > 0 && after > 0)
+        if (before > 0 && after > 0)
             ratios.values[ratios.count++] =
-                copysign(log((double)MAX(before, after) / (double)MIN(before, after)),
-                         (double)(after - before));
+                copysign(log(fmax(before, after) / fmin(before, after)), after - before);
     }
-    if (ratios.count < MAX(base->runs.count, new->runs.count))
+    if (ratios.count < MAX(base->count, new->count))
         ratios.count = 0;
     sample_sort(ratios);
+    return ratios;
+}
+
+struct sample bench_log_ratios(const struct bench *base, const struct bench *new, enum metric_id id)
+{
+    run_series before = {0}, after = {0};
+
+    FOR_EACH (run, base->runs)
+        *LIST_ADD(before) = run->values[id];
+    FOR_EACH (run, new->runs)
+        *LIST_ADD(after) = run->values[id];
+
+    struct sample ratios = log_ratios(&before, &after);
+    free(before.items);
+    free(after.items);
     return ratios;
 }
 

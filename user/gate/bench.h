@@ -80,6 +80,7 @@ double bench_median(const struct bench *bench, enum metric_id id);
 
 // The logarithm of new over base, run by run. Empty unless every run has a partner, and a value
 // above 0.
+struct sample log_ratios(const run_series *base, const run_series *new);
 struct sample bench_log_ratios(const struct bench *base, const struct bench *new,
                                enum metric_id id);
 

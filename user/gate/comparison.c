@@ -58,6 +58,20 @@ struct contrast contrast_of(struct sample base, struct sample new)
     };
 }
 
+struct contrast contrast_of_pairs(double base, struct sample log_ratios)
+{
+    struct contrast contrast = contrast_of((struct sample){0}, (struct sample){0});
+
+    if (log_ratios.count) {
+        contrast.base_runs = contrast.new_runs = log_ratios.count;
+        contrast.base = base;
+        // Whole, as measurements are, or a rise of just the threshold could be a hair above it.
+        contrast.new = base + round(base * expm1(sample_median(log_ratios)));
+        contrast.adjusted_p = contrast.p = signed_rank_p(log_ratios);
+    }
+    return contrast;
+}
+
 bool contrast_exceeds(const struct contrast *contrast, struct threshold threshold)
 {
     double size = fabs(contrast->new - contrast->base);
@@ -222,6 +236,21 @@ static enum metric_id leading_time(const struct comparison *comparison)
     return id;
 }
 
+static struct contrast pair_metric(const struct comparison *comparison, enum metric_id id)
+{
+    CLEANUP(sample_release)
+    struct sample ratios = bench_log_ratios(comparison->base, comparison->new, id);
+    struct contrast paired = contrast_of_pairs(comparison->by_metric[id].contrast.base, ratios);
+    struct interval interval = difference_interval(ratios, comparison->alpha);
+    double change = paired.new - paired.base;
+
+    // Skewed ratios can have their median outside the interval, which is then widened.
+    if (!isnan(interval.low))
+        paired.shift = (struct interval){fmin(change, paired.base * expm1(interval.low)),
+                                         fmax(change, paired.base * expm1(interval.high))};
+    return paired;
+}
+
 // A shared machine changes speed for seconds at a time, which can hide a change from a test of the
 // sides as wholes. The two runs of a round mostly see the same speed, so their ratios show it.
 //
@@ -234,27 +263,14 @@ static void test_pairs(struct comparison *comparison)
     if (!comparison->interleaved || id == METRIC_COUNT)
         return;
 
-    CLEANUP(sample_release)
-    struct sample ratios = bench_log_ratios(comparison->base, comparison->new, id);
-    if (!ratios.count)
-        return;
-
     struct judgement *judgement = &comparison->by_metric[id];
-    struct interval interval = difference_interval(ratios, comparison->alpha);
-    double base = judgement->contrast.base, p = signed_rank_p(ratios);
-    judgement->paired = (struct contrast){
-        .base_runs = ratios.count,
-        .new_runs = ratios.count,
-        .base = base,
-        .new = base + round(base * expm1(sample_median(ratios))),
-        .p = p,
-        .adjusted_p = p,
-        .shift = {base * expm1(interval.low), base * expm1(interval.high)},
-    };
+    judgement->paired = pair_metric(comparison, id);
 
     enum verdict verdict = decide(judgement, &judgement->paired, id, comparison->alpha);
     judgement->decided_by_pairs =
-        verdict >= VERDICT_REGRESSION && judgement->verdict < VERDICT_REGRESSION;
+        verdict == VERDICT_REGRESSION
+            ? judgement->verdict != VERDICT_REGRESSION
+            : verdict == VERDICT_IMPROVEMENT && judgement->verdict < VERDICT_REGRESSION;
     if (judgement->decided_by_pairs)
         judgement->verdict = verdict;
 }
@@ -277,7 +293,7 @@ int compare_benches(const struct bench *base, const struct bench *new,
         comparison->interleaved = strcmp(base->interleaved, new->interleaved) == 0;
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         comparison->by_metric[id].contrast = contrast_metric(comparison, id);
-        comparison->by_metric[id].paired = contrast_of((struct sample){0}, (struct sample){0});
+        comparison->by_metric[id].paired = contrast_of_pairs(NAN, (struct sample){0});
         choose_gate(comparison, rules, id);
         comparison->tests += comparison->by_metric[id].gated;
     }

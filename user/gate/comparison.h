@@ -33,6 +33,9 @@ struct contrast {
 
 // Fills in all but the p-values and the interval, which take longer.
 struct contrast contrast_of(struct sample base, struct sample new);
+// Run against run: `new` is `base` times the median ratio. It has a p-value but no interval, and
+// no runs if there are no ratios.
+struct contrast contrast_of_pairs(double base, struct sample log_ratios);
 bool contrast_exceeds(const struct contrast *contrast, struct threshold threshold);
 // An amount as a percentage of the base.
 double contrast_percent(const struct contrast *contrast, double amount);
@@ -54,8 +57,7 @@ extern const char *const verdict_names[];
 
 struct judgement {
     struct contrast contrast;
-    // Run against run, if that was tested. Its `new` is the base's median times the median ratio.
-    struct contrast paired;
+    struct contrast paired; // has runs only if they were tested pair by pair
     struct threshold threshold;
     bool gated, tested, decided_by_pairs;
     const char *excuse; // why a metric that is gated by default is not gated here

@@ -79,10 +79,27 @@ static struct threshold process_threshold(const struct comparison *comparison, e
                               whole.percent ? MIN(whole.amount, usual.amount) : usual.amount};
 }
 
-static double size_of(const struct contrast *contrast)
+static const struct contrast *basis_of(const struct process_change *change)
 {
-    return fabs((contrast->new_runs ? contrast->new : 0) -
-                (contrast->base_runs ? contrast->base : 0));
+    return change->paired.new_runs ? &change->paired : &change->contrast;
+}
+
+static double rise_of(const struct process_change *change)
+{
+    const struct contrast *contrast = basis_of(change);
+
+    return (contrast->new_runs ? contrast->new : 0) - (contrast->base_runs ? contrast->base : 0);
+}
+
+// What hid the change in the whole from the unpaired test hides it in the parts too.
+static struct contrast pair_part(const struct comparison *comparison, enum metric_id id,
+                                 double base_median, const run_series *base, const run_series *new)
+{
+    CLEANUP(sample_release) struct sample ratios = {0};
+
+    if (comparison->by_metric[id].decided_by_pairs && base && new)
+        ratios = log_ratios(base, new);
+    return contrast_of_pairs(base_median, ratios);
 }
 
 // Allocation comes first, being the surest sign.
@@ -94,7 +111,7 @@ static int metric_order(enum metric_id id)
 static int by_size(const void *left, const void *right)
 {
     const struct process_change *a = left, *b = right;
-    double more = size_of(&b->contrast) - size_of(&a->contrast);
+    double more = fabs(rise_of(b)) - fabs(rise_of(a));
 
     return metric_order(a->metric) - metric_order(b->metric)
                ?: (more > 0) - (more < 0) ?: strcmp(a->label, b->label);
@@ -108,7 +125,8 @@ static void add_lone_process(const struct match *match, struct places *places)
         CLEANUP(sample_release) struct sample new = column_sample(match->new, column);
         if (base.count || new.count) {
             *LIST_ADD(places->processes) = (struct process_change){
-                label_of(match), process_metrics[column], contrast_of(base, new)};
+                label_of(match), process_metrics[column], contrast_of(base, new),
+                .paired = contrast_of_pairs(NAN, (struct sample){0})};
             return;
         }
     }
@@ -129,7 +147,10 @@ static void add_candidates(const struct comparison *comparison, const struct mat
             contrast_exceeds(&contrast, process_threshold(comparison, id))
                 ? mann_whitney(base, new).p
                 : 1;
-        *LIST_ADD(candidates->processes) = (struct process_change){label_of(match), id, contrast};
+        *LIST_ADD(candidates->processes) = (struct process_change){
+            label_of(match), id, contrast,
+            .paired = pair_part(comparison, id, contrast.base, &match->base->columns[column],
+                                &match->new->columns[column])};
     }
 }
 
@@ -147,8 +168,12 @@ static void find_processes(const struct comparison *comparison, const match_list
 
     size_t tests = candidates.processes.count;
     AUTO_FREE struct hypothesis *family = xcalloc(tests, sizeof *family);
-    for (size_t i = 0; i < tests; i++)
-        family[i] = (struct hypothesis){&candidates.processes.items[i].contrast.adjusted_p, 1};
+    double largest_rise[METRIC_COUNT] = {0};
+    for (size_t i = 0; i < tests; i++) {
+        struct process_change *change = &candidates.processes.items[i];
+        family[i] = (struct hypothesis){&change->contrast.adjusted_p, 1};
+        largest_rise[change->metric] = fmax(largest_rise[change->metric], rise_of(change));
+    }
     holm_adjust(family, tests);
 
     FOR_EACH (change, candidates.processes) {
@@ -160,6 +185,13 @@ static void find_processes(const struct comparison *comparison, const match_list
                     contrast_exceeds(contrast, process_threshold(comparison, change->metric)) &&
                     (metric_is(change->metric, STABLE) || has_changed(comparison, change->metric));
         }
+        // Not corrected: ten pairs could not show anything among so many tests.
+        if (change->paired.new_runs)
+            named =
+                change->paired.p <= comparison->alpha &&
+                contrast_exceeds(&change->paired, process_threshold(comparison, change->metric));
+        change->is_largest_rise =
+            rise_of(change) > 0 && rise_of(change) == largest_rise[change->metric];
         if (named)
             *LIST_ADD(places->processes) = *change;
     }
@@ -191,39 +223,57 @@ struct function_search {
     bool rose; // the process's own figure
 };
 
-// Returns how much the column explains: its change, discounted by how little of it is new.
-static double weigh_column(const struct function_search *search, const struct bench_function *old,
-                           const struct bench_function *now, size_t column,
-                           struct contrast *contrast)
+struct column_change {
+    struct contrast medians;
+    double weight; // how much it explains: its change, discounted by how little of it is new
+    bool rose;
+};
+
+static struct column_change weigh_column(const struct function_search *search,
+                                         const struct bench_function *old,
+                                         const struct bench_function *now, size_t column)
 {
     CLEANUP(sample_release) struct sample base = function_sample(search->match->base, old, column);
     CLEANUP(sample_release) struct sample new = function_sample(search->match->new, now, column);
+    struct contrast medians = contrast_of(base, new);
     double alpha = search->comparison->alpha;
 
-    *contrast = contrast_of(base, new);
     if (!old)
-        contrast->base = fmin(contrast->base, contrast->new);
+        medians.base = fmin(medians.base, medians.new);
     if (!now)
-        contrast->new = fmin(contrast->base, contrast->new);
-    if (!base.count || !new.count || !contrast_exceeds(contrast, search->threshold) ||
-        (contrast_is_testable(contrast, 1, alpha) && mann_whitney(base, new).p > alpha))
-        return 0;
-    return pow(contrast->new - contrast->base, 2) / fmax(contrast->base, contrast->new);
+        medians.new = fmin(medians.base, medians.new);
+
+    struct contrast paired =
+        pair_part(search->comparison, search->metric, medians.base,
+                  old ? &old->columns[column] : NULL, now ? &now->columns[column] : NULL);
+    const struct contrast *basis = paired.new_runs ? &paired : &medians;
+    bool changed = base.count && new.count &&contrast_exceeds(basis, search->threshold) &&
+                   (paired.new_runs ? paired.p <= alpha
+                                    : !contrast_is_testable(&medians, 1, alpha) ||
+                                          mann_whitney(base, new).p <= alpha);
+    double rise = basis->new - basis->base;
+
+    return (struct column_change){
+        medians, changed ? rise * rise / fmax(basis->base, basis->new) : 0, rise > 0};
 }
 
 static void add_function(const struct function_search *search, const struct bench_function *old,
                          const struct bench_function *now, struct places *places)
 {
-    struct function_change change = {(now ?: old)->name, label_of(search->match),
-                                     .metric = search->metric};
+    struct column_change self = weigh_column(search, old, now, search->self_column);
+    struct column_change total = weigh_column(search, old, now, search->self_column + 1);
+    const char *name = (now ?: old)->name;
 
-    change.weight = weigh_column(search, old, now, search->self_column, &change.self) +
-                    weigh_column(search, old, now, search->self_column + 1, &change.total);
-    change.is_lead =
-        change.name[0] != '[' && (change.total.new > change.total.base) == search->rose;
     // The collector's time is not the mutator's.
-    if (change.weight > 0 && !text_starts_with(change.name, "[GC"))
-        *LIST_ADD(places->functions) = change;
+    if (self.weight + total.weight > 0 && !text_starts_with(name, "[GC"))
+        *LIST_ADD(places->functions) =
+            (struct function_change){name,
+                                     label_of(search->match),
+                                     search->metric,
+                                     self.medians,
+                                     total.medians,
+                                     self.weight + total.weight,
+                                     .is_lead = name[0] != '[' && total.rose == search->rose};
 }
 
 static bool process_has_changed(const struct function_search *search, const struct places *places)
@@ -253,7 +303,10 @@ static void find_functions(struct function_search search, size_t process_column,
 
     CLEANUP(sample_release) struct sample whole = column_sample(base, process_column);
     CLEANUP(sample_release) struct sample whole_now = column_sample(new, process_column);
-    search.rose = sample_median(whole_now) > sample_median(whole);
+    struct contrast paired =
+        pair_part(search.comparison, search.metric, sample_median(whole),
+                  &base->columns[process_column], &new->columns[process_column]);
+    search.rose = (paired.new_runs ? paired.new : sample_median(whole_now)) > sample_median(whole);
     search.threshold = (struct threshold){
         FUNCTION_PERCENT, whole.count ? FUNCTION_SHARE_OF_PROCESS * sample_median(whole) : 0};
 

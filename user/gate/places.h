@@ -8,6 +8,8 @@ struct process_change {
     const char *label;
     enum metric_id metric;
     struct contrast contrast; // a side that lacks the process has no runs
+    struct contrast paired;   // has runs if pairs decided the metric, and so decide here
+    bool is_largest_rise;     // among all processes of both sides, listed or not
 };
 
 struct function_change {

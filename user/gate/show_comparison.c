@@ -34,13 +34,17 @@ static const char *describe_change(struct display *display, enum metric_id id,
                                metric_spell(id, change).text);
 }
 
-// A paired change is marked, because it is not the change from one median to the other.
+// Marked, because it is not the change from one median to the other.
+static const char *describe_paired_change(struct display *display, const struct contrast *paired)
+{
+    return display_text(display, "%s paired", spell_change(display, change_percent(paired)));
+}
+
 static const char *describe_judged_change(struct display *display, enum metric_id id,
                                           const struct judgement *judgement)
 {
-    const char *change = describe_change(display, id, judgement_basis(judgement));
-
-    return judgement->decided_by_pairs ? display_text(display, "%s paired", change) : change;
+    return judgement->decided_by_pairs ? describe_paired_change(display, &judgement->paired)
+                                       : describe_change(display, id, &judgement->contrast);
 }
 
 static const char *describe_interval(struct display *display, const struct contrast *contrast)
@@ -154,10 +158,11 @@ static void show_metrics(const struct comparison *comparison, struct outcome *ou
                           "(Mann-Whitney, corrected for %zu metric%s).%s",
                           100 * (1 - comparison->alpha), comparison->alpha, comparison->tests,
                           comparison->tests == 1 ? "" : "s",
-                          any_by_pairs ? " The row marked paired compares each new run with the "
-                                         "base run beside it instead (Wilcoxon's signed-rank), and "
-                                         "shows a change that the machine's drift hid."
-                                       : "");
+                          any_by_pairs
+                              ? " A change marked paired is the median change from each base run "
+                                "to the new run beside it (Wilcoxon's signed-rank). It is less "
+                                "disturbed by a machine that changes speed than the medians are."
+                              : "");
 }
 
 static void show_verdict(const struct comparison *comparison, const struct places *places,
@@ -176,7 +181,7 @@ static void show_verdict(const struct comparison *comparison, const struct place
     }
     FOR_EACH (change, places->processes)
         if (!*where && comparison->by_metric[change->metric].verdict == VERDICT_REGRESSION &&
-            change->contrast.new > change->contrast.base)
+            change->is_largest_rise)
             where = display_text(display, " The largest rise in %s is in '%s'.",
                                  metrics[change->metric].name, change->label);
 
@@ -224,9 +229,10 @@ static void show_warnings(const struct comparison *comparison, struct display *d
         const struct judgement *judgement = &comparison->by_metric[id];
         if (metric_is(id, GATED) && !judgement->contrast.base_runs != !judgement->contrast.new_runs)
             add_to_list(display, &one_sided, metrics[id].name);
+        bool past_threshold =
+            judgement->verdict == VERDICT_REGRESSION || judgement->verdict == VERDICT_NOISE;
         // Drift can make a rise, or hide one as noise.
-        timing_rose |= metric_is(id, TIMED) && judgement->gated &&
-                       judgement->verdict != VERDICT_OK &&
+        timing_rose |= metric_is(id, TIMED) && judgement->gated && past_threshold &&
                        judgement->contrast.new > judgement->contrast.base;
     }
     if (!contrast_is_testable(&whole, MAX(comparison->tests, 1), comparison->alpha))
@@ -275,6 +281,7 @@ static void show_processes(const struct comparison *comparison, const struct pla
     static const struct column columns[] = {
         CHANGE_COLUMNS,
         COLUMN("adjusted_p_value", NULL),
+        COLUMN("paired_change_percent", NULL),
         COLUMN("process", "Process"),
         {0},
     };
@@ -287,15 +294,18 @@ static void show_processes(const struct comparison *comparison, const struct pla
     FOR_EACH (change, places->processes) {
         const struct contrast *contrast = &change->contrast;
         enum metric_id id = change->metric;
+        const char *described = change->paired.new_runs
+                                    ? describe_paired_change(display, &change->paired)
+                                    : describe_change(display, id, contrast);
         if (has_room(&quota, id))
             table_add_row(table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
                           bench_cell(comparison->base, id, contrast->base),
                           bench_cell(comparison->new, id, contrast->new),
-                          cell_text(describe_change(display, id, contrast)
+                          cell_text(described
                                         ?: contrast->new_runs ? "added"
                                                               : "removed"),
                           cell_percent(change_percent(contrast)), cell_real(contrast->adjusted_p),
-                          cell_text(change->label));
+                          cell_percent(change_percent(&change->paired)), cell_text(change->label));
     }
     show_what_was_cut(&quota, "processes", display);
 }
