@@ -232,9 +232,10 @@ def test_pairs_keep_to_the_threshold_and_to_alpha(compare):
     compare(*sides, "--threshold", "mutator_cpu=26%")
     strict = compare(*sides, "--alpha", "0.001")["mutator_cpu"]
     assert strict["verdict"] == "noise" and strict["paired_interval_low_percent"] is None
-    exactly_the_threshold = [1.1 * speed for speed in DRIFT]
-    compare(*interleaved(DRIFT, exactly_the_threshold))
-    compare(*interleaved(DRIFT, exactly_the_threshold), "--threshold", "9.9%", status=1)
+    for percent in range(10, 20):
+        exact = interleaved(DRIFT, [speed * (1 + percent / 100) for speed in DRIFT])
+        compare(*exact, "--threshold", f"{percent}%")
+        compare(*exact, "--threshold", f"{percent - 0.1}%", status=1)
 
 
 @pytest.mark.parametrize("options, leader", [
