@@ -44,6 +44,9 @@ int rules_add_metrics(struct gate_rules *rules, const char *text)
     return 0;
 }
 
+const struct contrast no_contrast = {
+    .base = NAN, .new = NAN, .p = NAN, .adjusted_p = NAN, .shift = {NAN, NAN}};
+
 struct contrast contrast_of(struct sample base, struct sample new)
 {
     return (struct contrast){
@@ -60,15 +63,16 @@ struct contrast contrast_of(struct sample base, struct sample new)
 
 struct contrast contrast_of_pairs(double base, struct sample log_ratios)
 {
-    struct contrast contrast = contrast_of((struct sample){0}, (struct sample){0});
+    struct contrast contrast = no_contrast;
 
-    if (log_ratios.count) {
-        contrast.base_runs = contrast.new_runs = log_ratios.count;
-        contrast.base = base;
-        // Whole, as measurements are, or a rise of just the threshold could be a hair above it.
-        contrast.new = base + round(base * expm1(sample_median(log_ratios)));
-        contrast.adjusted_p = contrast.p = signed_rank_p(log_ratios);
-    }
+    if (!log_ratios.count)
+        return contrast;
+    contrast.by_pairs = true;
+    contrast.base_runs = contrast.new_runs = log_ratios.count;
+    contrast.base = base;
+    // Whole, as measurements are, or a rise of just the threshold could be a hair above it.
+    contrast.new = base + round(base * expm1(sample_median(log_ratios)));
+    contrast.adjusted_p = contrast.p = signed_rank_p(log_ratios);
     return contrast;
 }
 
@@ -293,7 +297,7 @@ int compare_benches(const struct bench *base, const struct bench *new,
         comparison->interleaved = strcmp(base->interleaved, new->interleaved) == 0;
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
         comparison->by_metric[id].contrast = contrast_metric(comparison, id);
-        comparison->by_metric[id].paired = contrast_of_pairs(NAN, (struct sample){0});
+        comparison->by_metric[id].paired = no_contrast;
         choose_gate(comparison, rules, id);
         comparison->tests += comparison->by_metric[id].gated;
     }

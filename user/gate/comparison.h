@@ -27,14 +27,16 @@ struct contrast {
     size_t base_runs, new_runs;
     double base, new; // medians
     bool separated;   // every run of one side is beyond every run of the other
+    bool by_pairs;    // run against run: `new` is `base` times the median ratio
     double p, adjusted_p;
     struct interval shift;
 };
 
+extern const struct contrast no_contrast;
+
 // Fills in all but the p-values and the interval, which take longer.
 struct contrast contrast_of(struct sample base, struct sample new);
-// Run against run: `new` is `base` times the median ratio. It has a p-value but no interval, and
-// no runs if there are no ratios.
+// Fills in all but the interval. Without ratios it is no_contrast.
 struct contrast contrast_of_pairs(double base, struct sample log_ratios);
 bool contrast_exceeds(const struct contrast *contrast, struct threshold threshold);
 // An amount as a percentage of the base.
@@ -57,7 +59,7 @@ extern const char *const verdict_names[];
 
 struct judgement {
     struct contrast contrast;
-    struct contrast paired; // has runs only if they were tested pair by pair
+    struct contrast paired; // no_contrast unless the runs were tested pair by pair
     struct threshold threshold;
     bool gated, tested, decided_by_pairs;
     const char *excuse; // why a metric that is gated by default is not gated here

@@ -79,14 +79,20 @@ static struct threshold process_threshold(const struct comparison *comparison, e
                               whole.percent ? MIN(whole.amount, usual.amount) : usual.amount};
 }
 
-static const struct contrast *basis_of(const struct process_change *change)
+static const struct contrast *prefer_pairs(const struct contrast *paired,
+                                           const struct contrast *medians)
 {
-    return change->paired.new_runs ? &change->paired : &change->contrast;
+    return paired->by_pairs ? paired : medians;
+}
+
+const struct contrast *process_change_basis(const struct process_change *change)
+{
+    return prefer_pairs(&change->paired, &change->contrast);
 }
 
 static double rise_of(const struct process_change *change)
 {
-    const struct contrast *contrast = basis_of(change);
+    const struct contrast *contrast = process_change_basis(change);
 
     return (contrast->new_runs ? contrast->new : 0) - (contrast->base_runs ? contrast->base : 0);
 }
@@ -124,9 +130,9 @@ static void add_lone_process(const struct match *match, struct places *places)
         CLEANUP(sample_release) struct sample base = column_sample(match->base, column);
         CLEANUP(sample_release) struct sample new = column_sample(match->new, column);
         if (base.count || new.count) {
-            *LIST_ADD(places->processes) = (struct process_change){
-                label_of(match), process_metrics[column], contrast_of(base, new),
-                .paired = contrast_of_pairs(NAN, (struct sample){0})};
+            *LIST_ADD(places->processes) =
+                (struct process_change){label_of(match), process_metrics[column],
+                                        contrast_of(base, new), .paired = no_contrast};
             return;
         }
     }
@@ -154,6 +160,19 @@ static void add_candidates(const struct comparison *comparison, const struct mat
     }
 }
 
+static bool is_named(const struct comparison *comparison, const struct process_change *change)
+{
+    const struct contrast *basis = process_change_basis(change);
+
+    if (!contrast_exceeds(basis, process_threshold(comparison, change->metric)))
+        return false;
+    // A paired p is not corrected: ten pairs could not show anything among so many tests.
+    if (!isnan(basis->adjusted_p))
+        return basis->adjusted_p <= comparison->alpha;
+    return basis->separated &&
+           (metric_is(change->metric, STABLE) || has_changed(comparison, change->metric));
+}
+
 static void find_processes(const struct comparison *comparison, const match_list *matches,
                            struct places *places)
 {
@@ -177,22 +196,11 @@ static void find_processes(const struct comparison *comparison, const match_list
     holm_adjust(family, tests);
 
     FOR_EACH (change, candidates.processes) {
-        struct contrast *contrast = &change->contrast;
-        bool named = contrast->adjusted_p <= comparison->alpha;
-        if (!contrast_is_testable(contrast, tests, comparison->alpha)) {
-            contrast->adjusted_p = NAN;
-            named = contrast->separated &&
-                    contrast_exceeds(contrast, process_threshold(comparison, change->metric)) &&
-                    (metric_is(change->metric, STABLE) || has_changed(comparison, change->metric));
-        }
-        // Not corrected: ten pairs could not show anything among so many tests.
-        if (change->paired.new_runs)
-            named =
-                change->paired.p <= comparison->alpha &&
-                contrast_exceeds(&change->paired, process_threshold(comparison, change->metric));
+        if (!contrast_is_testable(&change->contrast, tests, comparison->alpha))
+            change->contrast.adjusted_p = NAN;
         change->is_largest_rise =
             rise_of(change) > 0 && rise_of(change) == largest_rise[change->metric];
-        if (named)
+        if (is_named(comparison, change))
             *LIST_ADD(places->processes) = *change;
     }
     if (places->processes.count)
@@ -229,6 +237,15 @@ struct column_change {
     bool rose;
 };
 
+// With too few runs for a test, nothing is put down to luck.
+static bool may_be_luck(const struct contrast *basis, struct sample base, struct sample new,
+                        double alpha)
+{
+    if (basis->by_pairs)
+        return basis->p > alpha;
+    return contrast_is_testable(basis, 1, alpha) && mann_whitney(base, new).p > alpha;
+}
+
 static struct column_change weigh_column(const struct function_search *search,
                                          const struct bench_function *old,
                                          const struct bench_function *now, size_t column)
@@ -236,7 +253,6 @@ static struct column_change weigh_column(const struct function_search *search,
     CLEANUP(sample_release) struct sample base = function_sample(search->match->base, old, column);
     CLEANUP(sample_release) struct sample new = function_sample(search->match->new, now, column);
     struct contrast medians = contrast_of(base, new);
-    double alpha = search->comparison->alpha;
 
     if (!old)
         medians.base = fmin(medians.base, medians.new);
@@ -246,15 +262,15 @@ static struct column_change weigh_column(const struct function_search *search,
     struct contrast paired =
         pair_part(search->comparison, search->metric, medians.base,
                   old ? &old->columns[column] : NULL, now ? &now->columns[column] : NULL);
-    const struct contrast *basis = paired.new_runs ? &paired : &medians;
-    bool changed = base.count && new.count &&contrast_exceeds(basis, search->threshold) &&
-                   (paired.new_runs ? paired.p <= alpha
-                                    : !contrast_is_testable(&medians, 1, alpha) ||
-                                          mann_whitney(base, new).p <= alpha);
+    const struct contrast *basis = prefer_pairs(&paired, &medians);
     double rise = basis->new - basis->base;
+    struct column_change change = {medians, .rose = rise > 0};
 
-    return (struct column_change){
-        medians, changed ? rise * rise / fmax(basis->base, basis->new) : 0, rise > 0};
+    if (!base.count || !new.count || !contrast_exceeds(basis, search->threshold) ||
+        may_be_luck(basis, base, new, search->comparison->alpha))
+        return change;
+    change.weight = rise * rise / fmax(basis->base, basis->new);
+    return change;
 }
 
 static void add_function(const struct function_search *search, const struct bench_function *old,
@@ -266,14 +282,15 @@ static void add_function(const struct function_search *search, const struct benc
 
     // The collector's time is not the mutator's.
     if (self.weight + total.weight > 0 && !text_starts_with(name, "[GC"))
-        *LIST_ADD(places->functions) =
-            (struct function_change){name,
-                                     label_of(search->match),
-                                     search->metric,
-                                     self.medians,
-                                     total.medians,
-                                     self.weight + total.weight,
-                                     .is_lead = name[0] != '[' && total.rose == search->rose};
+        *LIST_ADD(places->functions) = (struct function_change){
+            .name = name,
+            .label = label_of(search->match),
+            .metric = search->metric,
+            .self = self.medians,
+            .total = total.medians,
+            .weight = self.weight + total.weight,
+            .is_lead = name[0] != '[' && total.rose == search->rose,
+        };
 }
 
 static bool process_has_changed(const struct function_search *search, const struct places *places)
@@ -303,12 +320,13 @@ static void find_functions(struct function_search search, size_t process_column,
 
     CLEANUP(sample_release) struct sample whole = column_sample(base, process_column);
     CLEANUP(sample_release) struct sample whole_now = column_sample(new, process_column);
+    struct contrast medians = contrast_of(whole, whole_now);
     struct contrast paired =
-        pair_part(search.comparison, search.metric, sample_median(whole),
-                  &base->columns[process_column], &new->columns[process_column]);
-    search.rose = (paired.new_runs ? paired.new : sample_median(whole_now)) > sample_median(whole);
+        pair_part(search.comparison, search.metric, medians.base, &base->columns[process_column],
+                  &new->columns[process_column]);
+    search.rose = prefer_pairs(&paired, &medians)->new > medians.base;
     search.threshold = (struct threshold){
-        FUNCTION_PERCENT, whole.count ? FUNCTION_SHARE_OF_PROCESS * sample_median(whole) : 0};
+        FUNCTION_PERCENT, whole.count ? FUNCTION_SHARE_OF_PROCESS * medians.base : 0};
 
     struct map unmatched = INDEX(base->functions);
     FOR_EACH (function, new->functions)

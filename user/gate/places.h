@@ -8,9 +8,12 @@ struct process_change {
     const char *label;
     enum metric_id metric;
     struct contrast contrast; // a side that lacks the process has no runs
-    struct contrast paired;   // has runs if pairs decided the metric, and so decide here
+    struct contrast paired;   // no_contrast unless pairs decided the metric
     bool is_largest_rise;     // among all processes of both sides, listed or not
 };
+
+// The figures that it was chosen by.
+const struct contrast *process_change_basis(const struct process_change *change);
 
 struct function_change {
     const char *name, *label;

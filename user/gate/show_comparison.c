@@ -29,22 +29,12 @@ static const char *describe_change(struct display *display, enum metric_id id,
 
     if (isnan(change))
         return NULL;
+    // Marked, because it is not the change from one median to the other.
+    if (contrast->by_pairs)
+        return display_text(display, "%s paired", spell_change(display, change_percent(contrast)));
     return spell_change(display, change_percent(contrast))
                ?: display_text(display, "%s%s", change > 0 ? "+" : "",
                                metric_spell(id, change).text);
-}
-
-// Marked, because it is not the change from one median to the other.
-static const char *describe_paired_change(struct display *display, const struct contrast *paired)
-{
-    return display_text(display, "%s paired", spell_change(display, change_percent(paired)));
-}
-
-static const char *describe_judged_change(struct display *display, enum metric_id id,
-                                          const struct judgement *judgement)
-{
-    return judgement->decided_by_pairs ? describe_paired_change(display, &judgement->paired)
-                                       : describe_change(display, id, &judgement->contrast);
 }
 
 static const char *describe_interval(struct display *display, const struct contrast *contrast)
@@ -82,7 +72,7 @@ static void add_test_case(const struct judgement *judgement, enum metric_id id,
         display_text(display, "%s%s: %s to %s (%s)", judgement->gated ? "" : "not gated; ",
                      verdict_names[judgement->verdict], metric_spell(id, contrast->base).text,
                      metric_spell(id, contrast->new).text,
-                     describe_judged_change(display, id, judgement) ?: "no change known");
+                     describe_change(display, id, judgement_basis(judgement)) ?: "no change known");
 
     *LIST_ADD(outcome->cases) =
         (struct test_case){metrics[id].name, message,
@@ -106,12 +96,12 @@ static void add_metric(const struct comparison *comparison, enum metric_id id, s
         table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
         bench_cell(comparison->base, id, contrast->base),
         bench_cell(comparison->new, id, contrast->new),
-        cell_text(describe_judged_change(display, id, judgement)),
-        cell_percent(change_percent(contrast)), cell_text(describe_interval(display, basis)),
-        TEST_CELLS(contrast), cell_real(contrast->adjusted_p),
-        cell_percent(change_percent(&judgement->paired)), TEST_CELLS(&judgement->paired),
-        cell_flag(judgement->decided_by_pairs), cell_text(spell_p(display, basis->adjusted_p)),
-        cell_flag(judgement->gated), cell_text(describe_threshold(display, id, judgement)),
+        cell_text(describe_change(display, id, basis)), cell_percent(change_percent(contrast)),
+        cell_text(describe_interval(display, basis)), TEST_CELLS(contrast),
+        cell_real(contrast->adjusted_p), cell_percent(change_percent(&judgement->paired)),
+        TEST_CELLS(&judgement->paired), cell_flag(judgement->decided_by_pairs),
+        cell_text(spell_p(display, basis->adjusted_p)), cell_flag(judgement->gated),
+        cell_text(describe_threshold(display, id, judgement)),
         cell_percent(judgement->threshold.percent), metric_cell(id, judgement->threshold.amount),
         cell_text(verdict_names[judgement->verdict]));
 }
@@ -177,7 +167,7 @@ static void show_verdict(const struct comparison *comparison, const struct place
         if (judgement->verdict >= VERDICT_REGRESSION)
             add_to_list(display, judgement->verdict == VERDICT_REGRESSION ? &worse : &better,
                         display_text(display, "%s %s", metrics[id].name,
-                                     describe_judged_change(display, id, judgement)));
+                                     describe_change(display, id, judgement_basis(judgement))));
     }
     FOR_EACH (change, places->processes)
         if (!*where && comparison->by_metric[change->metric].verdict == VERDICT_REGRESSION &&
@@ -294,14 +284,11 @@ static void show_processes(const struct comparison *comparison, const struct pla
     FOR_EACH (change, places->processes) {
         const struct contrast *contrast = &change->contrast;
         enum metric_id id = change->metric;
-        const char *described = change->paired.new_runs
-                                    ? describe_paired_change(display, &change->paired)
-                                    : describe_change(display, id, contrast);
         if (has_room(&quota, id))
             table_add_row(table, cell_text(metrics[id].name), cell_text(metric_unit(id)),
                           bench_cell(comparison->base, id, contrast->base),
                           bench_cell(comparison->new, id, contrast->new),
-                          cell_text(described
+                          cell_text(describe_change(display, id, process_change_basis(change))
                                         ?: contrast->new_runs ? "added"
                                                               : "removed"),
                           cell_percent(change_percent(contrast)), cell_real(contrast->adjusted_p),

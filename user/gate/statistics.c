@@ -165,19 +165,25 @@ static size_t rejected_count(size_t first_count, size_t second_count, double alp
     return u;
 }
 
+// From the nth least value to the nth greatest; NAN if n is 0. It sorts the values.
+static struct interval nth_from_each_end(struct sample values, size_t n)
+{
+    if (!n)
+        return (struct interval){NAN, NAN};
+    sample_sort(values);
+    return (struct interval){values.values[n - 1], values.values[values.count - n]};
+}
+
 struct interval shift_interval(struct sample first, struct sample second, double alpha)
 {
     size_t rejected = rejected_count(first.count, second.count, alpha);
     CLEANUP(sample_release)
     struct sample shifts = {xcalloc(first.count * second.count, sizeof(double)), 0};
 
-    if (!rejected)
-        return (struct interval){NAN, NAN};
     for (size_t i = 0; i < first.count; i++)
         for (size_t j = 0; j < second.count; j++)
             shifts.values[shifts.count++] = second.values[j] - first.values[i];
-    sample_sort(shifts);
-    return (struct interval){shifts.values[rejected - 1], shifts.values[shifts.count - rejected]};
+    return nth_from_each_end(shifts, rejected);
 }
 
 // With signs drawn at random, the chance that the positive ranks add up to at most `sum`.
@@ -240,10 +246,7 @@ struct interval difference_interval(struct sample differences, double alpha)
     while (rejected < means.count / 2 &&
            2 * signed_rank_tail(&(struct ranking){.ranks = ranks}, count, 2 * rejected) <= alpha)
         rejected++;
-    if (!rejected)
-        return (struct interval){NAN, NAN};
-    sample_sort(means);
-    return (struct interval){means.values[rejected - 1], means.values[means.count - rejected]};
+    return nth_from_each_end(means, rejected);
 }
 
 static int by_weighted_p(const void *left, const void *right)
